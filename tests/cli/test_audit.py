@@ -26,7 +26,7 @@ def test_an_action_is_listed_once_with_its_ending(herma, database):
     _, push, why, hostile = herma("audit").stdout.splitlines()
     assert push.endswith("approved by bob, exit 1  git push -f")
     assert why.strip() == "git.force-push: Replaces history."
-    assert hostile.endswith("echo <U+001B>[2J<U+202E>\\nforged row")
+    assert hostile.endswith("echo <U+001B>[2J<U+202E>⏎forged row")
     failed = herma("audit", "--outcome", "FAILED", "--since", "1h", "-v").stdout
     assert "approved by bob, exit 1" in failed
     assert "eve" not in failed

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from herma.guard.api import local_user
+from herma.config.home import local_user
 from herma.guard.gate import Refused
 from herma.model import Caller, HermaError
 from tests.guard.opening import INJECTION, opened, token

@@ -5,11 +5,10 @@ import pytest
 
 from herma import Guard
 from herma.config.editing import set_setting
-from herma.config.home import Home
+from herma.config.home import Home, local_user
 from herma.config.loading import load_config
 from herma.config.profiles import create_profile
 from herma.gateway.pairing import Pairing
-from herma.guard.api import local_user
 from herma.model import Action, ActionKind, Caller
 from herma.store.audit import Audit, Entry
 from herma.store.requests import Question, Requests

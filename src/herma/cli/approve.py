@@ -9,11 +9,10 @@ import click
 
 from herma.approvals.request import Choice
 from herma.approvals.terminal import ask_at_terminal, has_terminal
-from herma.config.home import Home
+from herma.config.home import Home, local_user
 from herma.config.loading import load_config
 from herma.config.profiles import list_profiles
 from herma.filters.visible import visible
-from herma.guard.api import local_user
 from herma.guard.hosted import answering
 from herma.model import HermaError
 from herma.store.database import Database

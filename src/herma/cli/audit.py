@@ -1,9 +1,7 @@
 """`herma audit`."""
 
-import getpass
 import json
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -12,30 +10,18 @@ from typing import Any
 import click
 import msgspec
 
-from herma.config.home import Home
-from herma.filters.visible import visible
-from herma.model import HermaError, Verdict
+from herma.cli.common import VERDICT_COLOURS, confirm, moment, yes_option
+from herma.config.home import Home, local_user
+from herma.filters.visible import one_line
+from herma.model import Verdict
 from herma.store import audit_chain
 from herma.store.audit import Audit, Record
 from herma.store.audit_search import Filter, actions, records
 from herma.store.database import Database
+from herma.wording import counted, local_time
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_COLOURS = {"allow": "green", "ask": "yellow", "deny": "red"}
 _TEXT_WIDTH = 200
 _DEFAULT_LIMIT = 50
-
-
-def moment(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    text = text.strip()
-    try:
-        if text[-1:].lower() in _UNITS and text[:-1].isdecimal():
-            return max(0.0, time.time() - int(text[:-1]) * _UNITS[text[-1].lower()])
-        return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError):
-        raise click.BadParameter("give an age (90m, 12h, 7d, 2w) or a date (2026-03-01, 2026-03-01T14:30).") from None
 
 
 def _filter_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -77,10 +63,10 @@ def audit(ctx: click.Context, /, limit: int | None, verbose: bool, **wanted: Any
     click.secho("  ".join([*map(str.ljust, heading, widths), "ACTION"]), bold=True)
     for parts, cells in zip(found, table, strict=True):
         padded = list(map(str.ljust, cells, widths))
-        padded[3] = click.style(padded[3], fg=_COLOURS.get(cells[3]))
-        click.echo("  ".join([*padded, _one_line(parts[0].entry.text, None if verbose else _TEXT_WIDTH)]))
+        padded[3] = click.style(padded[3], fg=VERDICT_COLOURS.get(cells[3]))
+        click.echo("  ".join([*padded, one_line(parts[0].entry.text, None if verbose else _TEXT_WIDTH)]))
         for detail in _details(parts, verbose):
-            click.secho(f"{'':{widths[0]}}  {_one_line(detail, None if verbose else _TEXT_WIDTH)}", dim=True)
+            click.secho(f"{'':{widths[0]}}  {one_line(detail, None if verbose else _TEXT_WIDTH)}", dim=True)
 
 
 @audit.command()
@@ -100,7 +86,8 @@ def export(profile: str | None, /, **wanted: Any) -> None:
 @click.pass_context
 def verify(ctx: click.Context, anchor: str | None) -> None:
     """Check the hash chain. Exits with 1 if it is broken."""
-    with _trail(ctx.obj) as trail, click.progressbar(length=100, file=sys.stderr, hidden=_piped()) as bar:
+    progress = click.progressbar(length=100, file=sys.stderr, hidden=not sys.stderr.isatty())
+    with _trail(ctx.obj) as trail, progress as bar:
         result = audit_chain.verify(
             trail, anchor, lambda done, total: bar.update(100 * done // max(total, 1) - bar.pos)
         )
@@ -109,14 +96,14 @@ def verify(ctx: click.Context, anchor: str | None) -> None:
         click.echo(f"The audit trail is broken. {result.problem}")
         ctx.exit(1)
     pruned = f", after {result.pruned:,} that were pruned" if result.pruned else ""
-    click.echo(f"The audit trail is intact: {result.rows:,} {'row' if result.rows == 1 else 'rows'}{pruned}.")
+    click.echo(f"The audit trail is intact: {counted(result.rows, 'row')}{pruned}.")
     if result.rows:
         click.echo(f"Anchor: {result.anchor}")
 
 
 @audit.command()
 @click.option("--before", metavar="WHEN", callback=moment, required=True, help="An age (90d) or a date.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def prune(profile: str | None, before: float, yes: bool) -> None:
     """Delete old rows. The rest still verifies."""
@@ -124,12 +111,9 @@ def prune(profile: str | None, before: float, yes: bool) -> None:
 
     home = Home.find()
     check_is_unlocked(home.path, home.choose(profile)[0])
-    if not yes:
-        if not sys.stdin.isatty():
-            raise HermaError("There is no terminal to confirm on. Add --yes to prune without asking.")
-        click.confirm(f"Delete the audit rows from before {_local(before)}?", abort=True)
+    confirm(f"Delete the audit rows from before {local_time(before)}?", yes)
     with _trail(profile) as trail:
-        click.echo(f"Rows pruned: {audit_chain.prune(trail, before, getpass.getuser()):,}")
+        click.echo(f"Rows pruned: {audit_chain.prune(trail, before, local_user()):,}")
 
 
 @contextmanager
@@ -137,14 +121,6 @@ def _trail(profile: str | None) -> Iterator[Audit]:
     """The settings are not loaded: the trail must stay readable when they are broken."""
     with closing(Database(Home.find().choose(profile)[1])) as database:
         yield Audit(database)
-
-
-def _piped() -> bool:
-    return not sys.stderr.isatty()
-
-
-def _local(when: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(when))
 
 
 def _cells(parts: tuple[Record, ...]) -> list[str]:
@@ -156,7 +132,7 @@ def _cells(parts: tuple[Record, ...]) -> list[str]:
         else:
             steps.append(f"{entry.outcome} by {entry.approver}" if entry.approver and not steps else entry.outcome)
     cells = (first.user, first.kind, first.verdict, ", ".join(filter(None, steps)))
-    return [_local(parts[0].time), *(_one_line(cell, 60) for cell in cells)]
+    return [local_time(parts[0].time), *(one_line(cell, 60) for cell in cells)]
 
 
 def _details(parts: tuple[Record, ...], verbose: bool) -> list[str]:
@@ -168,9 +144,3 @@ def _details(parts: tuple[Record, ...], verbose: bool) -> list[str]:
         facts = {"row": parts[0].id, "session": first.session, "request": first.request, "via": first.channel}
         lines.append(", ".join(f"{name} {value}" for name, value in (facts | {"in": first.cwd}).items() if value))
     return lines
-
-
-def _one_line(text: str, width: int | None) -> str:
-    """A recorded newline must not be able to forge a row of the listing."""
-    cut = f"… ({len(text) - width:,} more)" if width and len(text) > width else ""
-    return visible(text[:width]).replace("\n", "\\n").replace("\t", "\\t") + cut

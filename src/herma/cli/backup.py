@@ -2,13 +2,13 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
 
 from herma.approvals.terminal import has_terminal
+from herma.cli.common import check_can_confirm, confirm, yes_option
 from herma.config.home import Home
 from herma.filters.visible import visible
 from herma.model import HermaError
@@ -17,6 +17,7 @@ from herma.ops.backup.contents import LEFT_OUT, Advance
 from herma.ops.backup.creating import check_target, create_backup
 from herma.ops.backup.restoring import Restore, check_is_idle, finish_restore, open_archive
 from herma.ops.backup.sealing import read_salt
+from herma.wording import local_time
 
 _VARIABLE = "HERMA_BACKUP_PASSPHRASE"
 _SHORT_PASSPHRASE = 12
@@ -42,10 +43,9 @@ def backup(file: str) -> None:
 
 @click.command()
 @click.argument("file", required=False)
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.option("--check", is_flag=True, help="Only verify the backup, and say what it holds.")
-@click.pass_context
-def restore(ctx: click.Context, file: str | None, yes: bool, check: bool) -> None:
+def restore(file: str | None, yes: bool, check: bool) -> None:
     """Replace Herma's home, with every profile, by the backup in FILE. What it replaces is kept.
 
     With no FILE, finish a restore that was cut short.
@@ -57,18 +57,15 @@ def restore(ctx: click.Context, file: str | None, yes: bool, check: bool) -> Non
     else:
         with open_archive(file) as archive:
             read_salt(archive)
-            if not (yes or check or sys.stdin.isatty()):
-                raise HermaError("There is no terminal to confirm on. Add --yes to restore without asking.")
             if not check:
+                check_can_confirm(yes)
                 check_is_idle(home)
             pending = Restore(home, archive, _passphrase(is_new=False), _progress)
-            created = time.strftime("%Y-%m-%d %H:%M", time.localtime(pending.summary.created))
+            created = local_time(pending.summary.created, seconds=False)
             click.echo(visible(f"The backup of {created} is sound: {_described(pending.summary)}."))
             if check:
                 return
-            if not (yes or click.confirm(visible(f"Replace everything in {home.path} with it?"))):
-                click.echo("Nothing was changed.")
-                ctx.exit(1)
+            confirm(f"Replace everything in {home.path} with it?", yes)
             kept = pending.apply()
     click.echo(visible(f"Restored {home.path}." + f" The files that were there are in {kept}." * bool(kept)))
 

@@ -1,17 +1,18 @@
 """`herma check`."""
 
+import json
 import sys
 from collections.abc import Callable
 
 import click
 import msgspec
 
+from herma.cli.common import VERDICT_COLOURS
 from herma.filters.visible import visible
 from herma.guard.api import Guard
 from herma.model import Decision, HermaError, Verdict
 
 _EXIT_CODES = {Verdict.ALLOW: 0, Verdict.DENY: 1, Verdict.ASK: 2}
-_COLOURS = {Verdict.ALLOW: "green", Verdict.DENY: "red", Verdict.ASK: "yellow"}
 
 
 class _Line(msgspec.Struct):
@@ -56,8 +57,6 @@ def _batch(judge: Callable[[str], Decision]) -> None:
 
 
 def _json(decision: Decision) -> str:
-    import json
-
     findings = [msgspec.structs.asdict(finding) for finding in decision.findings]
     for finding in findings:
         del finding["spellings"]
@@ -65,7 +64,7 @@ def _json(decision: Decision) -> str:
 
 
 def _text(decision: Decision) -> str:
-    lines = [click.style(decision.verdict, fg=_COLOURS[decision.verdict], bold=True)]
+    lines = [click.style(decision.verdict, fg=VERDICT_COLOURS[decision.verdict], bold=True)]
     for finding in decision.findings:
         waived = " (waived)" if finding.verdict is Verdict.ALLOW else ""
         lines.append(f"  {finding.rule}{waived}: {finding.reason}")

@@ -10,24 +10,23 @@ from contextlib import closing
 import click
 import msgspec
 
+from herma.cli.common import listing_group
+from herma.config.home import local_user
 from herma.config.loading import load_config
-from herma.filters.visible import visible
+from herma.filters.visible import one_line, visible
 from herma.gateway import process
 from herma.gateway.cron.jobs import LATE_SECONDS, Cron, schedule_of
 from herma.gateway.trust import configured_trust, destination
-from herma.guard.api import local_user, print_notice
+from herma.guard.api import print_notice
 from herma.model import Caller, HermaError
 from herma.store.jobs import Job
 
 _PROMPT_WIDTH = 200
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def cron(ctx: click.Context) -> None:
+@listing_group
+def cron() -> None:
     """Run prompts on a schedule. They run while `herma gateway run` does."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_)
 
 
 @cron.command()
@@ -121,9 +120,5 @@ def _described(jobs: Cron, job: Job) -> str:
         "last": f"{local(last[0].started)}, {last[1]}. {last[0].output}" if last else "",
         "missed": f"since {local(unserved)}. Is `herma gateway run` running?" if unserved < now - LATE_SECONDS else "",
     }
-    lines = [f"  {name:8} {_one_line(text)}" for name, text in facts.items() if text]
+    lines = [f"  {name:8} {one_line(text, _PROMPT_WIDTH)}" for name, text in facts.items() if text]
     return "\n".join([f"{job.id}  {visible(job.name)}".rstrip(), *lines])
-
-
-def _one_line(text: str) -> str:
-    return visible(" ".join(text[:_PROMPT_WIDTH].split())) + "…" * (len(text) > _PROMPT_WIDTH)

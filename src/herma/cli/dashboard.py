@@ -10,10 +10,11 @@ from contextlib import suppress
 import click
 
 from herma.config.editing import set_variable, unset_setting
+from herma.config.home import local_user
 from herma.config.loading import load_config
 from herma.config.ports import DASHBOARD_PORT
 from herma.gateway.unattended import recorded_change
-from herma.guard.api import local_user, print_notice
+from herma.guard.api import print_notice
 from herma.model import Caller, HermaError
 from herma.web.dashboard.logins import LINK_SECONDS
 from herma.web.dashboard.password import PREFIX, hash_password

@@ -13,6 +13,7 @@ from herma.config.home import Home
 from herma.config.loading import Config, load_config
 from herma.gateway import process
 from herma.model import HermaError
+from herma.wording import local_time
 
 if TYPE_CHECKING:
     from herma.gateway.server import Gateway
@@ -100,7 +101,7 @@ def status(ctx: click.Context) -> None:
     if (found := process.running(Home.find().choose(ctx.obj)[1])) is None:
         click.echo("No gateway is running.")
         ctx.exit(1)
-    since = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(found.started))
+    since = local_time(found.started)
     click.echo(f"Running since {since} as process {found.pid}: {', '.join(found.serves) or 'starting'}.")
 
 

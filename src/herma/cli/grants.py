@@ -6,10 +6,11 @@ import click
 import msgspec
 
 from herma.approvals.grants import SETTING
+from herma.cli.common import listing_group
 from herma.config.editing import remove_from_list
 from herma.config.loading import load_config
 from herma.config.schema.approvals import Grant
-from herma.filters.visible import visible
+from herma.filters.visible import one_line
 from herma.model import HermaError
 
 
@@ -20,15 +21,12 @@ def _id(entry: str | Grant) -> str:
 
 def _described(entry: str | Grant) -> str:
     text = f"glob  {entry}" if isinstance(entry, str) else f"{entry.rule}  {entry.target}  (in {entry.project})"
-    return visible(text).replace("\n", "⏎")
+    return one_line(text)
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def grants(ctx: click.Context) -> None:
+@listing_group
+def grants() -> None:
     """List and revoke what never asks: saved "always" answers, and allowlist globs."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_)
 
 
 @grants.command("list")

@@ -2,8 +2,9 @@
 
 import click
 
+from herma.cli.common import listing_group, yes_option
 from herma.config.loading import load_config
-from herma.filters.visible import visible
+from herma.filters.visible import one_line, visible
 from herma.guard.shell_hooks import Allowlist, Hook, configured_hooks
 from herma.model import HermaError
 
@@ -12,15 +13,12 @@ _SHOWN_BYTES = 20_000
 
 def _described(hook: Hook) -> str:
     problem = f"  ({hook.problem})" if hook.problem else ""
-    return visible(f"{hook.state:8}  {hook.event:16}  {hook.settings.command}{problem}").replace("\n", "⏎")
+    return one_line(f"{hook.state:8}  {hook.event:16}  {hook.settings.command}{problem}")
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def hooks(ctx: click.Context) -> None:
+@listing_group
+def hooks() -> None:
     """Your own programs that run on the agent's events, and your consent to them."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_)
 
 
 @hooks.command("list")
@@ -32,7 +30,7 @@ def list_(profile: str | None) -> None:
 
 @hooks.command()
 @click.argument("commands", metavar="[COMMAND]...", nargs=-1)
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def approve(profile: str | None, commands: tuple[str, ...], yes: bool) -> None:
     """Show the hooks that are new or changed, and consent to them as they are now."""

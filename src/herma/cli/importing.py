@@ -1,15 +1,14 @@
 """`herma import`."""
 
 import os
-import sys
 
 import click
 
+from herma.cli.common import confirm, yes_option
 from herma.config.home import Home, profile_name
 from herma.filters.secrets.redactor import Redactor
-from herma.filters.visible import visible
+from herma.filters.visible import one_line, visible
 from herma.guard.hosted.agents import AGENTS
-from herma.model import HermaError
 from herma.ops.importing.hermes import ProfilePlan, carry_out, draw_up
 from herma.ops.importing.steps import Fate
 
@@ -22,7 +21,7 @@ def import_() -> None:
 @import_.command()
 @click.option("--from", "root", metavar="FOLDER", help="Hermes' folder, if not HERMES_HOME or ~/.hermes.")
 @click.option("-n", "--dry-run", is_flag=True, help="Only show the plan.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.option("--overwrite", is_flag=True, help="Replace values that Herma has already.")
 @click.pass_obj
 def hermes(profile: str | None, root: str | None, dry_run: bool, yes: bool, overwrite: bool) -> None:
@@ -36,10 +35,7 @@ def hermes(profile: str | None, root: str | None, dry_run: bool, yes: bool, over
     if not (count := sum(plan.changes for plan in plans)) or dry_run:
         click.echo("Nothing was changed." if count else "There is nothing to import.")
         return
-    if not yes and not sys.stdin.isatty():
-        raise HermaError("Nothing was changed, since nobody can be asked. Add --yes to import.")
-    if not yes:
-        click.confirm("Import it?", abort=True)
+    confirm("Import it?", yes)
     for plan in plans:
         carry_out(plan, home)
     click.echo("Imported. Hermes is unchanged; stop its gateway before you start Herma's with the same tokens.")
@@ -53,5 +49,5 @@ def _show(plan: ProfilePlan) -> None:
         if lines:
             click.echo(f"  {fate}:" + (f" {len(lines)}" if fate is Fate.SAME else ""))
         for line in () if fate is Fate.SAME else lines:
-            click.echo("    " + visible(redact(line)).replace("\n", "⏎"))
+            click.echo("    " + one_line(redact(line)))
     click.echo()

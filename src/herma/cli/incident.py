@@ -8,11 +8,10 @@ import click
 import msgspec
 
 from herma.approvals.terminal import has_terminal
-from herma.cli.audit import moment
-from herma.config.home import Home
+from herma.cli.common import moment
+from herma.config.home import Home, local_user
 from herma.config.lock import current_lock
-from herma.filters.visible import visible
-from herma.guard.api import local_user
+from herma.filters.visible import one_line
 from herma.guard.hosted.agents import AGENTS
 from herma.model import HermaError
 from herma.ops.incident import responding
@@ -82,4 +81,4 @@ def _show(report: Report) -> None:
 def _section(title: str, lines: Sequence[str]) -> None:
     click.secho(f"\n{title}", bold=True)
     for line in lines:
-        click.echo("  " + visible(line).replace("\n", "\\n"))
+        click.echo("  " + one_line(line))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from herma.cli.common import echo_line, listing_group
 from herma.cli.mcp_serve import proxy, serve
-from herma.filters.visible import visible
 from herma.guard.api import Guard
 from herma.model import HermaError
 
@@ -24,16 +24,9 @@ def _server(guard: Guard, name: str) -> "closing[Server]":
     return closing(Server(guard, name, servers[name]))
 
 
-def _line(text: str) -> None:
-    click.echo(visible(text).replace("\n", "⏎"))
-
-
-@click.group(invoke_without_command=True)
-@click.pass_context
-def mcp(ctx: click.Context) -> None:
+@listing_group
+def mcp() -> None:
     """MCP servers, and the tools that they may offer."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_)
 
 
 @mcp.command("list")
@@ -46,13 +39,13 @@ def list_(ctx: click.Context, names: tuple[str, ...]) -> None:
         names = names or tuple(name for name, each in guard.config.settings.mcp_servers.items() if each.enabled)
         for name in names:
             with _server(guard, name) as server:
-                _line(name)
+                echo_line(name)
                 try:
                     for review in server.review():
                         tool = review.tool["name"]
-                        _line(f"  {server.policy.verdict(tool):5}  {review.state:8}  {tool}")
+                        echo_line(f"  {server.policy.verdict(tool):5}  {review.state:8}  {tool}")
                 except HermaError as error:
-                    _line(f"  {error}")
+                    echo_line(f"  {error}")
                     has_failed = True
     if not names:
         click.echo("No MCP servers. Add one under mcp_servers with `herma config edit`.")
@@ -78,16 +71,16 @@ def review_tools(server: "Server", tools: tuple[str, ...], yes: bool) -> None:
     waiting = [tool for tool in tools or reviews if reviews[tool].state != "approved"]
     for tool in waiting:
         review = reviews[tool]
-        _line(f"{tool} is {review.state}:")
+        echo_line(f"{tool} is {review.state}:")
         for line in json.dumps(review.tool, ensure_ascii=False, indent=2).split("\n"):
-            _line(f"  │ {line}")
+            echo_line(f"  │ {line}")
         for finding in review.findings:
-            _line(f"  ! {finding}")
+            echo_line(f"  ! {finding}")
         if (tool in tools or not review.findings) if yes else click.confirm("Approve it?"):
             server.policy.approve([review.tool])
-            _line(f"Approved {tool}.")
+            echo_line(f"Approved {tool}.")
         else:
-            _line(f"{tool} stays withheld.")
+            echo_line(f"{tool} stays withheld.")
     if not waiting:
         click.echo("Nothing waits for approval.")
 

@@ -5,9 +5,10 @@ from contextlib import closing
 import click
 from msgspec.structs import replace
 
+from herma.config.home import local_user
 from herma.config.loading import load_config
 from herma.config.variables import is_variable_name
-from herma.guard.api import Guard, local_user, print_notice
+from herma.guard.api import Guard, print_notice
 from herma.model import Caller, HermaError
 
 

@@ -6,11 +6,13 @@ from contextlib import closing
 
 import click
 
+from herma.cli.common import listing_group
 from herma.config.loading import Config, load_config
 from herma.gateway.pairing import PairedUser, Pairing
 from herma.gateway.platforms import PLATFORMS, platform_named
 from herma.gateway.trust import admit, read_trust, trust_warnings
 from herma.model import HermaError
+from herma.wording import counted
 
 
 def _described(user: PairedUser) -> str:
@@ -18,20 +20,17 @@ def _described(user: PairedUser) -> str:
 
 
 def _record(config: Config, user: PairedUser, outcome: str) -> None:
+    from herma.config.home import local_user
     from herma.gateway.trail import Trail
-    from herma.guard.api import local_user
 
     trail = Trail(config)
     with closing(trail.database):
         trail.record(user.platform, user.user_id, "pairing", outcome, local_user())
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def pairing(ctx: click.Context) -> None:
+@listing_group
+def pairing() -> None:
     """Let people in by the code that the gateway gave them."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_)
 
 
 @pairing.command("list")
@@ -95,4 +94,4 @@ def clear_pending(profile: str | None, platform: str | None) -> None:
     """Drop the requests that wait."""
     store = Pairing(load_config(profile=profile).profile_dir)
     count = store.clear_pending([platform_named(platform).name] if platform else PLATFORMS)
-    click.echo(f"Dropped {count} request{'s' * (count != 1)}.")
+    click.echo(f"Dropped {counted(count, 'request')}.")

@@ -1,9 +1,8 @@
 """`herma profile`."""
 
-import sys
-
 import click
 
+from herma.cli.common import confirm, listing_group, yes_option
 from herma.config import profiles
 from herma.config.home import Home, profile_name
 from herma.config.postures import POSTURES
@@ -11,7 +10,7 @@ from herma.filters.visible import visible
 from herma.model import HermaError
 
 
-@click.group()
+@listing_group
 def profile() -> None:
     """Manage profiles, each with its own settings, secrets and state."""
 
@@ -60,14 +59,11 @@ def use(name: str) -> None:
 
 @profile.command()
 @click.argument("name")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 def delete(name: str, yes: bool) -> None:
     """Delete a profile with its settings, secrets, checkpoints and audit trail."""
     home, name = Home.find(), profile_name(name)
     profiles.check_deletable(home, name)
-    if not yes:
-        if not sys.stdin.isatty():
-            raise HermaError("There is no terminal to confirm on. Add --yes to delete without asking.")
-        click.confirm(f"Delete {name} with its settings, secrets, checkpoints and audit trail?", abort=True)
+    confirm(f"Delete {name} with its settings, secrets, checkpoints and audit trail?", yes)
     profiles.delete_profile(home, name)
     click.echo(f"Deleted {name}.")

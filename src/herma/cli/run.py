@@ -2,9 +2,7 @@
 
 import click
 
-from herma.cli.running import run_text, show_progress, warn_of_yolo
-
-__all__ = ["run", "show_progress", "warn_of_yolo"]
+from herma.cli.running import run_text
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

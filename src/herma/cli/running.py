@@ -9,8 +9,9 @@ import sys
 from herma.approvals.terminal import ask_at_terminal, has_terminal
 from herma.backends.protocol import Stream
 from herma.cli.streams import reopen_closed_streams
+from herma.config.home import local_user
 from herma.filters.visible import ControlStripper, visible
-from herma.guard.api import Guard, local_user
+from herma.guard.api import Guard
 from herma.guard.gate import YOLO_WARNING
 from herma.model import Caller, Context, Decision, Verdict
 

@@ -9,9 +9,10 @@ import msgspec
 
 from herma.cli.app import ERROR_EXIT
 from herma.config.loading import Config, load_config
-from herma.filters.visible import visible
+from herma.filters.visible import one_line
 from herma.guard.context import context_files, file_hash, scan_file
 from herma.model import HermaError
+from herma.wording import counted
 
 
 @click.command()
@@ -41,10 +42,10 @@ def scan(ctx: click.Context, paths: tuple[str, ...], as_json: bool, all_prose: b
         click.echo(json.dumps({"scanned": scanned, "findings": findings, "errors": errors}))
     else:
         for found in findings:
-            click.echo(f"{_shown(found['file'])}:{found['line']}: {found['reason']} [{found['rule']}]")
+            click.echo(f"{one_line(found['file'])}:{found['line']}: {found['reason']} [{found['rule']}]")
             click.echo(f"    {found['excerpt']}")
-        unread = f"; {_count(len(errors), 'path')} could not be read" if errors else ""
-        click.echo(f"{_count(len(findings), 'finding')} in {_count(scanned, 'file')}{unread}.")
+        unread = f"; {counted(len(errors), 'path')} could not be read" if errors else ""
+        click.echo(f"{counted(len(findings), 'finding')} in {counted(scanned, 'file')}{unread}.")
     for message in errors:
         click.echo(f"herma: {message}", err=True)
     ctx.exit(ERROR_EXIT if errors else int(bool(findings)))
@@ -63,12 +64,4 @@ def _trust(path: str, config: Config) -> None:
 
     digest = file_hash(path)
     add_to_list(config.profile_dir, "security.trusted_context_files", digest)
-    click.echo(f"Trusted {_shown(path)} as it is now (SHA-256 {digest}).", err=True)
-
-
-def _shown(path: str) -> str:
-    return visible(path).replace("\n", "<U+000A>")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    click.echo(f"Trusted {one_line(path)} as it is now (SHA-256 {digest}).", err=True)

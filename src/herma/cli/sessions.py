@@ -1,33 +1,25 @@
 """`herma sessions` and `herma prune`."""
 
 import json
-import sys
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 import click
 import msgspec
 
-from herma.cli.audit import moment
-from herma.config.home import Home
+from herma.cli.common import confirm, listing_group, moment, yes_option
+from herma.config.home import Home, local_user
 from herma.config.loading import load_config
 from herma.filters.visible import visible
-from herma.guard.api import local_user
-from herma.model import HermaError
 from herma.ops import retention
 from herma.store.conversations import AllConversations
 from herma.store.database import Database
+from herma.wording import local_time
 
-_yes = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 
-
-@click.group(invoke_without_command=True)
-@click.pass_context
-def sessions(ctx: click.Context) -> None:
+@listing_group
+def sessions() -> None:
     """List or delete stored conversations, whoever had them."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_)
 
 
 @sessions.command("list")
@@ -38,8 +30,7 @@ def list_(profile: str | None, as_json: bool) -> None:
     with _conversations(profile) as stored:
         found = stored.listed()
     for each in found:
-        updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated))
-        line = f"{each.id}  {updated}  {visible(' '.join(each.title.split()))}"
+        line = f"{each.id}  {local_time(each.updated, seconds=False)}  {visible(' '.join(each.title.split()))}"
         click.echo(json.dumps(msgspec.to_builtins(each)) if as_json else line)
     if not found:
         click.echo("No conversations are stored.", err=True)
@@ -49,7 +40,7 @@ def list_(profile: str | None, as_json: bool) -> None:
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--before", metavar="WHEN", callback=moment, help="Those idle since this age (30d) or date.")
 @click.option("--all", "everything", is_flag=True, help="Every one.")
-@_yes
+@yes_option
 @click.pass_obj
 def delete(profile: str | None, ids: tuple[str, ...], before: float | None, everything: bool, yes: bool) -> None:
     """Erase conversations from the database. Their commands stay in the audit trail."""
@@ -59,14 +50,14 @@ def delete(profile: str | None, ids: tuple[str, ...], before: float | None, ever
     with _conversations(profile) as stored:
         chosen = {each.id for each in (map(stored.find, ids) if ids else stored.listed(before))}
         if chosen:
-            _confirm(f"Delete {len(chosen):,} of the conversations for good?", yes)
+            confirm(f"Delete {len(chosen):,} of the conversations for good?", yes)
         click.echo(f"Conversations deleted: {stored.delete(chosen):,}")
 
 
 @click.command()
 @click.option("--logs", is_flag=True, help="Instead, delete all logs.")
 @click.option("--checkpoints", is_flag=True, help="Instead, delete the checkpoints of every workspace.")
-@_yes
+@yes_option
 @click.pass_obj
 def prune(profile: str | None, logs: bool, checkpoints: bool, yes: bool) -> None:
     """Delete what is older than the retention settings allow."""
@@ -76,7 +67,7 @@ def prune(profile: str | None, logs: bool, checkpoints: bool, yes: bool) -> None
         click.echo(f"Conversations deleted: {pruned.conversations:,}\nAudit rows pruned: {pruned.audit_rows:,}")
         click.echo(f"Bytes of logs deleted: {pruned.log_bytes:,}\nIdle workspaces forgotten: {pruned.workspaces:,}")
         return
-    _confirm(f"Delete all {' and '.join(['logs'] * logs + ['checkpoints'] * checkpoints)} for good?", yes)
+    confirm(f"Delete all {' and '.join(['logs'] * logs + ['checkpoints'] * checkpoints)} for good?", yes)
     if logs:
         click.echo(f"Bytes of logs deleted: {retention.delete_logs(folder):,}")
     if checkpoints:
@@ -94,11 +85,3 @@ def _unlocked_folder(profile: str | None) -> str:
     name, folder = home.choose(profile)
     retention.check_is_unlocked(home.path, name)
     return folder
-
-
-def _confirm(question: str, yes: bool) -> None:
-    if yes:
-        return
-    if not sys.stdin.isatty():
-        raise HermaError("There is no terminal to confirm on. Add --yes to delete without asking.")
-    click.confirm(question, abort=True)

@@ -6,7 +6,7 @@ import sys
 import click
 import msgspec
 
-from herma.filters.visible import visible
+from herma.cli.common import echo_line, listing_group
 from herma.guard.api import Guard
 from herma.guard.skills.library import Library, Skill
 from herma.guard.skills.review import Candidate
@@ -19,10 +19,6 @@ _yes = click.option("-y", "--yes", is_flag=True, help="Accept without asking. It
 _env = click.option("--env", "granted", multiple=True, metavar="NAME", help="Agree to pass this variable to commands.")
 
 
-def _line(text: str) -> None:
-    click.echo(visible(text).replace("\n", "⏎"))
-
-
 def _named(guard: Guard, name: str) -> Skill:
     if skill := Library(guard.gate.session).find(name):
         return skill
@@ -30,11 +26,11 @@ def _named(guard: Guard, name: str) -> Skill:
 
 
 def _show(guard: Guard, candidate: Candidate) -> None:
-    _line(guard.redact(f"{candidate.header.name} ({candidate.level}): {candidate.header.description}"))
+    echo_line(guard.redact(f"{candidate.header.name} ({candidate.level}): {candidate.header.description}"))
     for sign in candidate.signs:
-        _line(f"  {sign.severity.name.lower():7}  {sign.place}  {sign.reason} [{sign.rule}]")
+        echo_line(f"  {sign.severity.name.lower():7}  {sign.place}  {sign.reason} [{sign.rule}]")
         if sign.excerpt:
-            _line(f"           │ {guard.redact(sign.excerpt)}")
+            echo_line(f"           │ {guard.redact(sign.excerpt)}")
 
 
 def _accept(
@@ -46,28 +42,25 @@ def _accept(
         try:
             candidate.accept(guard, (), in_place)
         except HermaError as error:
-            _line(str(error))
+            echo_line(str(error))
         return False
     must_ask = candidate.verdict is Verdict.ASK or (in_place and can_ask)
     if must_ask and not yes and not (can_ask and click.confirm("Accept it?")):
-        _line(f"{name} was not accepted." + " Once you have read it, add --yes." * (not can_ask))
+        echo_line(f"{name} was not accepted." + " Once you have read it, add --yes." * (not can_ask))
         return False
     agreed = tuple(
         each for each in wanted if each in granted or (can_ask and click.confirm(f"Pass {each} to commands for it?"))
     )
     candidate.accept(guard, agreed, in_place)
-    _line(f"{'Trusted' if in_place else 'Installed'} {name}.")
+    echo_line(f"{'Trusted' if in_place else 'Installed'} {name}.")
     if withheld := [each for each in wanted if each not in agreed]:
-        _line(f"It does not get {', '.join(withheld)}. To agree: herma skills trust {name} --env {withheld[0]}")
+        echo_line(f"It does not get {', '.join(withheld)}. To agree: herma skills trust {name} --env {withheld[0]}")
     return True
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def skills(ctx: click.Context) -> None:
+@listing_group
+def skills() -> None:
     """Procedures that the agent can load: folders with a SKILL.md."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_)
 
 
 @skills.command("list")
@@ -77,7 +70,7 @@ def list_(profile: str | None) -> None:
     with Guard.load(profile=profile) as guard:
         for skill in Library(guard.gate.session).skills():
             about = guard.redact(skill.problem or (skill.header.description if skill.header else ""))
-            _line(f"{skill.name:24}  {skill.level:9}  {skill.state:9}  {about[:200]}".rstrip())
+            echo_line(f"{skill.name:24}  {skill.level:9}  {skill.state:9}  {about[:200]}".rstrip())
 
 
 @skills.command()
@@ -149,7 +142,7 @@ def trust(ctx: click.Context, names: tuple[str, ...], yes: bool, granted: tuple[
                     skill.level == "builtin" or _accept(guard, Candidate.from_skill(skill), yes, granted, skill)
                 )
             except HermaError as error:
-                _line(f"{skill.folder}: {error}")
+                echo_line(f"{skill.folder}: {error}")
                 answers.append(False)
     if not answers:
         click.echo("Nothing waits for your trust.")
@@ -163,4 +156,4 @@ def remove(profile: str | None, name: str) -> None:
     """Delete an installed skill, or withdraw your trust from a project's."""
     with Guard.load(profile=profile) as guard:
         Library(guard.gate.session).remove(skill := _named(guard, name))
-    _line(f"{skill.name} is no longer trusted." if skill.level == "project" else f"Removed {skill.name}.")
+    echo_line(f"{skill.name} is no longer trusted." if skill.level == "project" else f"Removed {skill.name}.")

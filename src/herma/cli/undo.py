@@ -1,22 +1,22 @@
 """`herma checkpoints`, `herma diff` and `herma undo`."""
 
 import json
-import sys
-import time
 from collections.abc import Callable, Sequence
 
 import click
 import msgspec
 
+from herma.cli.common import confirm
+from herma.config.home import local_user
 from herma.config.loading import load_config
-from herma.guard.api import local_user
+from herma.filters.visible import one_line
 from herma.guard.secrets import Secrets
 from herma.model import Caller, HermaError
 from herma.store.checkpoints import Checkpoint, Checkpoints
-from herma.store.checkpoints.diffs import one_line
 from herma.store.checkpoints.plan import UndoPlan
 from herma.store.checkpoints.restore import UndoResult
 from herma.store.checkpoints.values import MB, Change, git_folder_of, is_folder
+from herma.wording import counted, local_time
 
 _MOST_LINES = 40
 _LABEL_WIDTH = 100
@@ -31,23 +31,10 @@ def _load(profile: str | None) -> tuple[Checkpoints, Secrets, Show]:
     return Checkpoints.nearest(config), secrets, lambda text: one_line(secrets.redact(text))
 
 
-def _confirm(question: str, yes: bool) -> bool:
-    if yes:
-        return True
-    if not sys.stdin.isatty():
-        raise HermaError("There is no terminal to ask on, so nothing was changed. Add --yes to go ahead.")
-    return click.confirm(question)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _title(checkpoint: Checkpoint, show: Show) -> str:
     label = show(checkpoint.label)
     label = label if len(label) <= _LABEL_WIDTH else f"{label[: _LABEL_WIDTH - 3]}..."
-    when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(checkpoint.time))
-    return f"{checkpoint.id}  {when}  {label}{'' if checkpoint.finished else '  (unfinished)'}"
+    return f"{checkpoint.id}  {local_time(checkpoint.time)}  {label}{'' if checkpoint.finished else '  (unfinished)'}"
 
 
 def _list(lines: Sequence[str], most: int | None = _MOST_LINES) -> None:
@@ -71,14 +58,14 @@ def checkpoints(profile: str | None, as_json: bool, delete: str | None, prune: b
     if clear:
         # Finding the workspace must not depend on reading a store that may be damaged.
         store = Checkpoints.nearest(load_config(".", profile), or_damaged=True)
-        if _confirm(f"Delete every checkpoint of {one_line(store.workspace)}?", yes):
-            store.clear()
-            click.echo(f"Deleted the checkpoints of {one_line(store.workspace)}.")
+        confirm(f"Delete every checkpoint of {one_line(store.workspace)}?", yes)
+        store.clear()
+        click.echo(f"Deleted the checkpoints of {one_line(store.workspace)}.")
         return
     store, secrets, show = _load(profile)
     if delete is not None:
-        if _confirm(f"Delete checkpoint {show(delete)}, so that it can no longer be undone?", yes):
-            click.echo(f"Deleted {_title(store.delete(delete), show)}")
+        confirm(f"Delete checkpoint {show(delete)}, so that it can no longer be undone?", yes)
+        click.echo(f"Deleted {_title(store.delete(delete), show)}")
     elif prune:
         store.prune()
         click.echo(f"This workspace's checkpoints now take {store.disk_used() / MB:,.1f} MB.")
@@ -87,7 +74,7 @@ def checkpoints(profile: str | None, as_json: bool, delete: str | None, prune: b
             click.echo(json.dumps(msgspec.to_builtins(checkpoint) | {"label": secrets.redact(checkpoint.label)}))
     elif history := store.history():
         click.echo(f"Checkpoints of {show(store.workspace)}, newest first ({store.disk_used() / MB:,.1f} MB):")
-        _list([f"{_title(checkpoint, show)}  [{_count(checkpoint.changed, 'path')}]" for checkpoint in history], None)
+        _list([f"{_title(checkpoint, show)}  [{counted(checkpoint.changed, 'path')}]" for checkpoint in history], None)
     else:
         click.echo(show(store.refusal() or f"There are no checkpoints of {store.workspace}."))
 
@@ -108,13 +95,13 @@ def diff(profile: str | None, checkpoint_id: str | None) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Do not ask. Your own later edits are kept.")
 @click.option("--overwrite", is_flag=True, help="Also put back the paths that you have edited since.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be done.")
-@click.pass_context
-def undo(ctx: click.Context, checkpoint_id: str | None, yes: bool, overwrite: bool, dry_run: bool) -> None:
+@click.pass_obj
+def undo(profile: str | None, checkpoint_id: str | None, yes: bool, overwrite: bool, dry_run: bool) -> None:
     """Go back to before the last command that changed the workspace, or to checkpoint ID.
 
     An undo is such a command too, so a second `herma undo` undoes the first. To go further back, give an ID.
     """
-    store, _, show = _load(ctx.obj)
+    store, _, show = _load(profile)
     plan = store.plan_undo(checkpoint_id)
     _show_plan(store.workspace, plan, show, None if dry_run else _MOST_LINES)
     if dry_run:
@@ -123,9 +110,7 @@ def undo(ctx: click.Context, checkpoint_id: str | None, yes: bool, overwrite: bo
         click.echo("There is nothing to put back.")
         _show_earlier(plan, show)
         return
-    if not _confirm("Go ahead?", yes):
-        click.echo("Nothing was changed.")
-        ctx.exit(1)
+    confirm("Go ahead?", yes)
     overwritten = [
         conflict.path
         for conflict in plan.conflicts
@@ -134,7 +119,7 @@ def undo(ctx: click.Context, checkpoint_id: str | None, yes: bool, overwrite: bo
     result = store.undo(plan, Caller(local_user(), "cli"), overwrite=overwritten)
     _show_result(plan, result, show)
     if result.failed:
-        raise HermaError(f"{_count(len(result.failed), 'path')} could not be put back. `herma undo` tries again.")
+        raise HermaError(f"{counted(len(result.failed), 'path')} could not be put back. `herma undo` tries again.")
 
 
 def _show_plan(workspace: str, plan: UndoPlan, show: Show, most: int | None) -> None:
@@ -169,7 +154,7 @@ def _describe(changes: Sequence[Change], show: Show) -> list[str]:
 
 
 def _show_result(plan: UndoPlan, result: UndoResult, show: Show) -> None:
-    click.echo(f"Put back {_count(len(result.restored), 'path')}.")
+    click.echo(f"Put back {counted(len(result.restored), 'path')}.")
     if result.kept:
         click.echo(f"Kept your version of these (`herma undo --overwrite {plan.target.id}` undoes them too):")
         _list([show(path) for path in result.kept], None)

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from herma.approvals.terminal import ask_at_terminal, has_terminal
 from herma.backends.sandbox.relay import ENDING_SIGNALS, Terminal, fork_relay
-from herma.cli.run import show_progress
+from herma.cli.running import show_progress
+from herma.config.home import local_user
 from herma.config.keys import with_setting
 from herma.config.loading import Config, load_config
 from herma.filters.visible import visible
-from herma.guard.api import Guard, local_user
+from herma.guard.api import Guard
 from herma.guard.commands import REFUSED_EXIT
 from herma.guard.gate import Refused
 from herma.guard.wrapping import Allowance, run_wrapped

@@ -72,5 +72,14 @@ def profile_name(text: str) -> str:
     return name
 
 
+def local_user() -> str:
+    import pwd
+
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid {os.getuid()}"
+
+
 def expand_home(path: str, user_home: str) -> str:
     return user_home + path[1:] if path == "~" or path.startswith("~/") else path

@@ -31,6 +31,12 @@ def visible(text: str) -> str:
     return "".join(pieces) + text[done:].translate(spelled)
 
 
+def one_line(text: str, width: int | None = None) -> str:
+    """`visible` for an item of a listing, where a line break could forge the next item. It is cut at `width`."""
+    cut = f"… ({len(text) - width:,} more)" if width and len(text) > width else ""
+    return visible(text[:width]).replace("\n", "⏎").replace("\t", "⇥") + cut
+
+
 def _shows(char: str) -> bool:
     if char.isascii():
         return char.isprintable() or char in "\n\t"

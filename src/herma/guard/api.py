@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from herma.config.home import local_user
 from herma.config.loading import Config, load_config
 from herma.guard.building import built_once
 from herma.guard.gate import Gate, Interrupted, Refused
@@ -27,15 +28,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
-
-
-def local_user() -> str:
-    import pwd
-
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return f"uid {os.getuid()}"
 
 
 def print_notice(message: str) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 
-from herma.guard.api import local_user
+from herma.config.home import local_user
 from herma.guard.session import Session
 
 # On any other channel a user's name is whatever a platform says, and could equal this machine's log-in.

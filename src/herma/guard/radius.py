@@ -13,6 +13,7 @@ from herma.policy.rules import deleting, git, writing
 from herma.policy.scene import Effects
 from herma.shell.marks import is_literal, shown
 from herma.shell.options import Options
+from herma.wording import counted
 
 _MOST_COUNTED = 100_000
 _DELETES = frozenset(rule.id for rule in (deleting.LOSES_WORK, deleting.OUTSIDE, deleting.REPOSITORY, deleting.SHRED))
@@ -47,7 +48,7 @@ def blast_radius(session: Session, findings: tuple[Finding, ...], effects: Effec
     if deleted := sorted({path for finding in findings if finding.rule in _DELETES for path in finding.paths}):
         yield _deletes(session, deleted)
     if discarded := sorted({path for each in findings if each.rule == git.DISCARDS.id for path in each.paths}):
-        yield f"Discards uncommitted changes in {_count(len(discarded))}: {_named(session, discarded)}."
+        yield f"Discards uncommitted changes in {counted(len(discarded), 'file')}: {_named(session, discarded)}."
     if effects and any(finding.rule == git.CLEANS.id for finding in findings):
         yield from _cleans(session, effects)
     if paths_at_risk(findings):
@@ -62,7 +63,8 @@ def _cleans(session: Session, effects: Effects) -> Iterator[str]:
         which = () if options.has("-x") else ("--exclude-standard", *["--ignored"] * options.has("-X"))
         with suppress(GitFailed):
             files = repository.untracked([folder], *which)
-            yield f"Deletes up to {_count(len(files))} not in git: {_named(session, files) or 'none is there now'}."
+            named = _named(session, files) or "none is there now"
+            yield f"Deletes up to {counted(len(files), 'file')} not in git: {named}."
 
 
 def _files(paths: list[str]) -> Iterator[str]:
@@ -85,10 +87,10 @@ def _deletes(session: Session, paths: list[str]) -> str:
     try:
         tracked = set(repository.tracked(folder)) if repository else set()
     except GitFailed:
-        return f"Deletes {_count(len(files))}."
+        return f"Deletes {counted(len(files), 'file')}."
     untracked = [path for path in files if path not in tracked]
     changed = len(set(facts.uncommitted(folder) or ()).intersection(files)) if tracked else 0
-    line = f"Deletes {_count(len(files))}, {len(untracked):,} of them not in git"
+    line = f"Deletes {counted(len(files), 'file')}, {len(untracked):,} of them not in git"
     line += f" ({_named(session, untracked)})" if untracked else ""
     return line + (f" and {changed:,} with uncommitted changes." if changed else ".")
 
@@ -106,10 +108,6 @@ def _undo(session: Session, findings: tuple[Finding, ...], effects: Effects | No
         return "`herma undo` can bring this back."
     reasons = "; ".join(f"{_named(session, [path])} ({why})" for path, why in islice(skipped.items(), 3))
     return f"Not undoable: {reasons}" + (f"; and {len(skipped) - 3:,} more." if len(skipped) > 3 else ".")
-
-
-def _count(files: int) -> str:
-    return f"{files:,} file" + "s" * (files != 1)
 
 
 def _named(session: Session, paths: list[str]) -> str:

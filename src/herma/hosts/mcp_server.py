@@ -8,9 +8,10 @@ import mcp_types as types
 from msgspec.structs import replace
 
 from herma.agent.toolbox import Toolbox, enabled_toolsets
+from herma.config.home import local_user
 from herma.config.keys import with_setting
 from herma.config.loading import Config
-from herma.guard.api import Guard, local_user, print_notice
+from herma.guard.api import Guard, print_notice
 from herma.guard.guardrails import Guardrails
 from herma.hosts.mcp_asking import Asking, Context, serve_stdio, text_result
 from herma.model import Caller, HermaError

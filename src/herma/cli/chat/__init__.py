@@ -6,9 +6,10 @@ import click
 
 from herma.agent.chat import Chat
 from herma.cli.chat.screen import Screen, signals_interrupting
+from herma.config.home import local_user
 from herma.config.loading import Config, load_config
 from herma.filters.visible import visible
-from herma.guard.api import Guard, local_user
+from herma.guard.api import Guard
 from herma.model import Caller, Context, HermaError
 from herma.models.endpoints import is_set_up
 from herma.ops.advisories import startup_lines

@@ -16,9 +16,10 @@ from herma.agent.loop import ToolEvent
 from herma.approvals.request import Choice, Request
 from herma.approvals.terminal import ask_at_terminal, has_terminal
 from herma.cli.chat.screen import Screen, signals_interrupting
+from herma.config.home import local_user
 from herma.config.loading import Config
 from herma.filters.visible import visible
-from herma.guard.api import Guard, local_user
+from herma.guard.api import Guard
 from herma.guard.gate import YOLO_WARNING
 from herma.model import Caller, Context, HermaError
 

@@ -97,7 +97,7 @@ class HostedSession:
         return self._call.id or f"{crc32(ascii([step.text for step in self._call.steps]).encode()):08x}"
 
     def _open(self, config: Config, guard_files: tuple[str, ...] = ()) -> "Session":
-        from herma.guard.api import local_user
+        from herma.config.home import local_user
         from herma.guard.session import Session
 
         session = Session(

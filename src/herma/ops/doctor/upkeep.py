@@ -13,6 +13,7 @@ from herma.policy.advisories.installs import install_of
 from herma.policy.advisories.matching import Advisory, Package
 from herma.shell.command import program_name
 from herma.store.advisories import AdvisoryIndex
+from herma.wording import counted
 
 _STALE_DAYS = 30
 _OWN = "installed beside Herma"
@@ -55,7 +56,7 @@ def backups(config: Config) -> Iterator[Finding]:
     else:
         days = days_since(last)
         fix = "herma backup FILE" if days >= _STALE_DAYS else "Keep a copy of it on another machine."
-        yield note("backup", f"The last backup is {days} day{'s' * (days != 1)} old.", fix)
+        yield note("backup", f"The last backup is {counted(days, 'day')} old.", fix)
 
 
 def incident_lock(config: Config) -> Iterator[Finding]:

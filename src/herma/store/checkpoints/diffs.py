@@ -5,7 +5,7 @@ from difflib import unified_diff
 
 from msgspec import Struct
 
-from herma.filters.visible import visible
+from herma.filters.visible import one_line, visible
 from herma.store.checkpoints.storage import Store
 from herma.store.checkpoints.values import MB, Change, Checkpoint, Entry, Kind, git_folder_of, is_folder, same
 
@@ -16,10 +16,6 @@ class FileDiff(Struct, frozen=True):
     path: str
     """As it is on disk; `text` holds the form to show."""
     text: str
-
-
-def one_line(text: str) -> str:
-    return visible(text).replace("\n", "<U+000A>").replace("\t", "<U+0009>")
 
 
 def diffs_of(store: Store, checkpoint: Checkpoint, redact: Callable[[str], str]) -> Iterator[FileDiff]:

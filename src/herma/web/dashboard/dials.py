@@ -13,9 +13,9 @@ from herma.config.keys import alternatives, get_setting
 from herma.config.loading import Config
 from herma.config.schema.agent import ToolsetName
 from herma.config.schema.security import Blocklist
+from herma.filters.visible import one_line
 from herma.model import HermaError
 from herma.net.hosts import parse_patterns
-from herma.store.checkpoints.diffs import one_line
 from herma.web.dashboard.visit import Visit
 
 _BLOCKLIST = "security.website_blocklist"

@@ -9,9 +9,9 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from herma.config.home import local_user
 from herma.config.loading import Config
 from herma.gateway.unattended import record_event
-from herma.guard.api import local_user
 from herma.guard.secrets import Secrets
 from herma.model import Caller, HermaError
 from herma.web.dashboard.logins import Logins, Throttle
