@@ -96,12 +96,12 @@ def test_checkpoints_are_listed_and_deleted(workspace, home, herma, agent):
         with agent(name) as checkpoint:
             (workspace / name).write_text(name)
     assert "No checkpoint starts with" in herma("undo", "--yes", "zz").stderr
-    assert herma("checkpoints", "--delete", checkpoint.id, "--yes").returncode == 0
-    assert herma("checkpoints", "--prune").returncode == 0
+    assert herma("checkpoints", "delete", checkpoint.id, "--yes").returncode == 0
+    assert herma("checkpoints", "prune").returncode == 0
     assert [json.loads(line)["label"] for line in herma("checkpoints", "--json").stdout.splitlines()] == ["a"]
     next(home.glob(".herma/checkpoints/*/store.db")).write_bytes(b"damaged" * 1000)
-    assert "--clear" in herma("undo", "--yes").stderr
-    assert herma("checkpoints", "--clear", "--yes").returncode == 0
+    assert "clear" in herma("undo", "--yes").stderr
+    assert herma("checkpoints", "clear", "--yes").returncode == 0
     assert not list(home.glob(".herma/checkpoints/*"))
 
 

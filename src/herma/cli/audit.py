@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import click
 import msgspec
 
-from herma.cli.common import VERDICT_COLOURS, confirm, moment, yes_option
+from herma.cli.common import VERDICT_COLOURS, confirm, listing_group, moment, yes_option
 from herma.config.home import Home, local_user
 from herma.filters.visible import one_line
 from herma.model import Verdict
@@ -21,7 +21,6 @@ from herma.store.database import Database
 from herma.wording import counted, local_time
 
 _TEXT_WIDTH = 200
-_DEFAULT_LIMIT = 50
 
 
 def _filter_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -41,19 +40,24 @@ def _filter_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.group(invoke_without_command=True)
+@listing_group
+def audit() -> None:
+    """The record of every action. With no command, it lists the latest."""
+
+
+@audit.command("list")
 @_filter_options
-@click.option("-n", "--limit", type=click.IntRange(min=1), help=f"How many actions.  [default: {_DEFAULT_LIMIT}]")
+@click.option("-n", "--limit", type=click.IntRange(min=1), default=50, show_default=True, help="How many actions.")
 @click.option("-v", "--verbose", is_flag=True, help="Show whole texts, folders, ids and reasons.")
-@click.pass_context
-def audit(ctx: click.Context, /, limit: int | None, verbose: bool, **wanted: Any) -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print their rows as `export` does.")
+@click.pass_obj
+def list_(profile: str | None, /, limit: int, verbose: bool, as_json: bool, **wanted: Any) -> None:
     """List the latest actions: who asked, what, the verdict, who approved and how it ended."""
-    if ctx.invoked_subcommand:
-        if limit or verbose or Filter(**wanted) != Filter():
-            raise click.UsageError(f"Options go after '{ctx.invoked_subcommand}'.")
+    with _trail(profile) as trail:
+        found = actions(trail, Filter(**wanted), limit)
+    if as_json:
+        _write_rows(record for parts in found for record in parts)
         return
-    with _trail(ctx.obj) as trail:
-        found = actions(trail, Filter(**wanted), limit or _DEFAULT_LIMIT)
     if not found:
         click.echo("No actions are recorded." if Filter(**wanted) == Filter() else "Nothing matches.", err=True)
         return
@@ -75,10 +79,7 @@ def audit(ctx: click.Context, /, limit: int | None, verbose: bool, **wanted: Any
 def export(profile: str | None, /, **wanted: Any) -> None:
     """Write every matching row to standard output as JSON Lines, oldest first."""
     with _trail(profile) as trail, closing(records(trail, Filter(**wanted))) as found:
-        for record in found:
-            when = datetime.fromtimestamp(record.time, UTC).isoformat(timespec="microseconds")
-            row = {"id": record.id, "time": when, **msgspec.to_builtins(record.entry), "hash": record.hash}
-            sys.stdout.write(json.dumps(row) + "\n")  # ASCII only, so it is safe on a terminal too
+        _write_rows(found)
 
 
 @audit.command()
@@ -121,6 +122,13 @@ def _trail(profile: str | None) -> Iterator[Audit]:
     """The settings are not loaded: the trail must stay readable when they are broken."""
     with closing(Database(Home.find().choose(profile)[1])) as database:
         yield Audit(database)
+
+
+def _write_rows(found: Iterable[Record]) -> None:
+    for record in found:
+        when = datetime.fromtimestamp(record.time, UTC).isoformat(timespec="microseconds")
+        row = {"id": record.id, "time": when, **msgspec.to_builtins(record.entry), "hash": record.hash}
+        sys.stdout.write(json.dumps(row) + "\n")  # ASCII only, so it is safe on a terminal too
 
 
 def _cells(parts: tuple[Record, ...]) -> list[str]:

@@ -19,11 +19,14 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 
 class _ListingGroup(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, args or ["list"])
+        rest = args[2:] if args[:1] in (["-p"], ["--profile"]) else args
+        names_command = bool(rest) and not rest[0].startswith("-")
+        wants_help = len(args) == 1 and args[0] in ctx.help_option_names
+        return super().parse_args(ctx, args if names_command or wants_help else ["list", *args])
 
 
 def listing_group(function: Callable[..., None]) -> click.Group:
-    """A group that runs its `list` command when it is given nothing."""
+    """A group that runs its `list` command when no other is named."""
     return click.group(cls=_ListingGroup)(function)
 
 

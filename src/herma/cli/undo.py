@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import click
 import msgspec
 
-from herma.cli.common import confirm
+from herma.cli.common import confirm, listing_group, yes_option
 from herma.config.home import local_user
 from herma.config.loading import load_config
 from herma.filters.visible import one_line
@@ -44,39 +44,58 @@ def _list(lines: Sequence[str], most: int | None = _MOST_LINES) -> None:
         click.echo(f"  ... and {len(lines) - most:,} more (--dry-run lists them all)")
 
 
-@click.command()
+@listing_group
+def checkpoints() -> None:
+    """This workspace's checkpoints. With no command, it lists them."""
+
+
+@checkpoints.command("list")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
-@click.option("--delete", metavar="ID", help="Delete one checkpoint.")
-@click.option("--prune", is_flag=True, help="Apply the retention settings now.")
-@click.option("--clear", is_flag=True, help="Delete everything saved from this workspace.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask before deleting.")
 @click.pass_obj
-def checkpoints(profile: str | None, as_json: bool, delete: str | None, prune: bool, clear: bool, yes: bool) -> None:
-    """List or delete this workspace's checkpoints."""
-    if (delete is not None) + prune + clear + as_json > 1:
-        raise click.UsageError("Give only one of --json, --delete, --prune and --clear.")
-    if clear:
-        # Finding the workspace must not depend on reading a store that may be damaged.
-        store = Checkpoints.nearest(load_config(".", profile), or_damaged=True)
-        confirm(f"Delete every checkpoint of {one_line(store.workspace)}?", yes)
-        store.clear()
-        click.echo(f"Deleted the checkpoints of {one_line(store.workspace)}.")
-        return
+def list_(profile: str | None, as_json: bool) -> None:
+    """List those that changed something, newest first."""
     store, secrets, show = _load(profile)
-    if delete is not None:
-        confirm(f"Delete checkpoint {show(delete)}, so that it can no longer be undone?", yes)
-        click.echo(f"Deleted {_title(store.delete(delete), show)}")
-    elif prune:
-        store.prune()
-        click.echo(f"This workspace's checkpoints now take {store.disk_used() / MB:,.1f} MB.")
-    elif as_json:
-        for checkpoint in store.history():
+    history = store.history()
+    if as_json:
+        for checkpoint in history:
             click.echo(json.dumps(msgspec.to_builtins(checkpoint) | {"label": secrets.redact(checkpoint.label)}))
-    elif history := store.history():
+    elif history:
         click.echo(f"Checkpoints of {show(store.workspace)}, newest first ({store.disk_used() / MB:,.1f} MB):")
         _list([f"{_title(checkpoint, show)}  [{counted(checkpoint.changed, 'path')}]" for checkpoint in history], None)
     else:
         click.echo(show(store.refusal() or f"There are no checkpoints of {store.workspace}."))
+
+
+@checkpoints.command()
+@click.argument("checkpoint_id", metavar="ID")
+@yes_option
+@click.pass_obj
+def delete(profile: str | None, checkpoint_id: str, yes: bool) -> None:
+    """Delete one checkpoint."""
+    store, _, show = _load(profile)
+    confirm(f"Delete checkpoint {show(checkpoint_id)}, so that it can no longer be undone?", yes)
+    click.echo(f"Deleted {_title(store.delete(checkpoint_id), show)}")
+
+
+@checkpoints.command()
+@click.pass_obj
+def prune(profile: str | None) -> None:
+    """Apply the retention settings now."""
+    store = Checkpoints.nearest(load_config(".", profile))
+    store.prune()
+    click.echo(f"This workspace's checkpoints now take {store.disk_used() / MB:,.1f} MB.")
+
+
+@checkpoints.command()
+@yes_option
+@click.pass_obj
+def clear(profile: str | None, yes: bool) -> None:
+    """Delete everything saved from this workspace."""
+    # Finding the workspace must not depend on reading a store that may be damaged.
+    store = Checkpoints.nearest(load_config(".", profile), or_damaged=True)
+    confirm(f"Delete every checkpoint of {one_line(store.workspace)}?", yes)
+    store.clear()
+    click.echo(f"Deleted the checkpoints of {one_line(store.workspace)}.")
 
 
 @click.command()

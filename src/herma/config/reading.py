@@ -81,7 +81,7 @@ class Reader:
                 return value
         if sequence:
             if not text or text.startswith("-") or text.lower() in SWITCHES or any(mark in text for mark in ",;\n"):
-                raise _Invalid("must be a list. Put each item on its own line after '- ', or write [] for none.")
+                raise _Invalid("must be a list. Write it as [a, b], or as [] for none.")
             return [self._item(node, sequence, key)]
         hint = " A colon needs a space after it." if mapping and ":" in text else ""
         shown = "text" if mapping else repr(text[:40])

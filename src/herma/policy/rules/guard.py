@@ -64,7 +64,7 @@ _HARMLESS = {
     "skills": ("", "list", "scan"),
     **dict.fromkeys(("grants", "profile", "pairing", "auth", "cron", "hooks", "mcp"), ("", "list")),
 }
-_LOOSENING_OPTIONS = ("--trust", "--fix", "--ack", "--prune", "--delete", "--yolo")
+_LOOSENING_OPTIONS = ("--trust", "--fix", "--ack", "--yolo")
 _VALUED = "-p --profile --verdict --outcome --rule --user --session --kind --since --until --text --limit -n"
 
 

@@ -119,7 +119,7 @@ def delete_store(path: str) -> None:
 @contextmanager
 def open_store(path: str, deadline: float | None = None) -> Iterator["Store"]:
     """Commits when the block ends without an error."""
-    full = f"The disk is full, so no checkpoint can be written to {path}. `herma checkpoints --prune` may free some."
+    full = f"The disk is full, so no checkpoint can be written to {path}. `herma checkpoints prune` may free some."
     try:
         with locked(path, deadline), closing(sqlite3.connect(os.path.join(path, DATABASE))) as db:
             db.execute("PRAGMA synchronous = NORMAL")
@@ -134,7 +134,7 @@ def open_store(path: str, deadline: float | None = None) -> Iterator["Store"]:
     except (sqlite3.Error, DecodeError) as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
             raise DiskFull(full) from error
-        advice = "" if isinstance(error, sqlite3.OperationalError) else " `herma checkpoints --clear` starts afresh."
+        advice = "" if isinstance(error, sqlite3.OperationalError) else " `herma checkpoints clear` starts afresh."
         raise CheckpointError(f"Cannot use the checkpoints in {path}: {error}.{advice}") from error
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
