@@ -115,6 +115,17 @@ def test_an_unreadable_command(mechanism, stubs, open_guard, person, workspace, 
     assert "opaque.code" in person.rules()[0]
 
 
+def test_an_unreadable_command_asks_while_a_file_is_beyond_undo(open_guard, workspace, configure):
+    configure("checkpoints:\n  max_file_mb: 1\n")
+    guard = open_guard()
+    os.mkfifo(workspace / "pipe")
+    (workspace / "node_modules").mkdir()
+    (workspace / "node_modules/large").write_bytes(bytes(2 << 20))
+    assert guard.check_command(UNREADABLE, confined=True).verdict == "allow"
+    (workspace / "node_modules/large").rename(workspace / "large")
+    assert guard.check_command(UNREADABLE, confined=True).verdict == "ask"
+
+
 def test_the_operator_is_told_the_setting_for_a_path_that_a_program_missed(open_guard, home, workspace, configure):
     (home / "data").write_text("rows")
     (home / ".netrc").write_text("login")

@@ -392,7 +392,7 @@ def test_what_cannot_be_saved_is_not_removed(workspace):
 def test_past_the_size_limit_the_largest_files_are_skipped(workspace):
     store = make(workspace, max_workspace_mb=1)
     write(workspace, {"small": "s", "medium": bytes(MB // 2), "large": bytes(MB * 3 // 4)})
-    assert store.not_covered([str(workspace)]) == (str(workspace / "large"),)
+    assert list(store.not_covered([str(workspace)])) == [str(workspace / "large")]
     with command(store):
         shutil.rmtree(workspace)
     undo(store)
@@ -404,8 +404,8 @@ def test_home_and_huge_workspaces_are_refused(workspace, home):
     for store in (make(home), make("/"), make(workspace, max_files=5), make(workspace, enabled=False)):
         with pytest.raises(NotCheckpointable, match="undoable"):
             store.begin("x", "s")
-        assert store.not_covered([str(workspace / "1")]) == (str(workspace / "1"),)
-    assert make(workspace, max_files=6).not_covered([str(workspace / "1")]) == ()
+        assert list(store.not_covered([str(workspace / "1")])) == [str(workspace / "1")]
+    assert make(workspace, max_files=6).not_covered([str(workspace / "1")]) == {}
 
 
 def test_a_command_that_floods_the_workspace_can_still_be_undone(workspace):

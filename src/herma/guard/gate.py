@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from threading import Event
 
     from herma.approvals.request import Approver
-    from herma.approvals.smart import Opinion
 
 T = TypeVar("T")
 YOLO_WARNING = "YOLO: nothing will ask. The floor, deny globs, the sandbox and the audit trail still hold."
@@ -41,13 +40,20 @@ RULES = (NOT_RULED_OUT, HALTED)
 _MAY_REACH_FLOOR = (unseen.UNPARSED.id, deleting.FLOOR_IF_EMPTY.id)
 _FOR_A_PERSON = ("sandbox.", "consent.")
 _LONGEST_PATH = 4096
-_REVIEWER = "smart reviewer"
 _WHY_NOT = {
     "refused": "Refused.",
     "unattended": "Refused: it needs approval, and nobody can be asked.",
     "denied": "Refused: approval was denied. Do not try to reach the same end another way.",
     "expired": "Refused: the request for approval expired unanswered.",
 }
+
+
+class _Ruling(Struct, frozen=True):
+    outcome: str
+    approver: str = ""
+    note: str = ""
+    """For the audit trail."""
+    for_model: str = ""
 
 
 class Clearance(Struct, frozen=True):
@@ -141,31 +147,25 @@ class Gate:
         """Decides, asks if need be, and writes the audit row. If that row cannot be written, it raises."""
         is_automatic = self.approver is None and self.unattended_mode() == "approve"
         decision = self.weigh(findings, confined=confined, unprompted=is_automatic)
-        request, approver, note, review = new_id(), "", "", ""
-        is_smart = decision.verdict is Verdict.ASK and self.session.config.settings.approvals.mode == "smart"
+        request = new_id()
         if decision.verdict is Verdict.DENY:
-            outcome = "refused"
+            ruling = _Ruling("refused")
         elif decision.verdict is Verdict.ALLOW:
-            outcome = self._how_allowed(findings)
-        elif is_smart and is_undoable(decision):
-            outcome, note = "undoable", "confined and checkpointed"
-        elif is_smart and (opinion := self._review(action, decision)).answer != "escalate":
-            outcome = "approved" if opinion.answer == "approve" else "denied"
-            approver, review = _REVIEWER, opinion.reason
-            self.session.notify(f"The reviewer {outcome} it: {review}")
+            ruling = _Ruling(self._how_allowed(findings))
+        elif self.session.config.settings.approvals.mode != "smart":
+            ruling = _Ruling(*self.put_to_person(request, action, decision, blast_radius))
+        elif is_undoable(decision):
+            ruling = _Ruling("undoable", note="confined and checkpointed")
         else:
-            review = opinion.reason if is_smart else ""
-            lines = [f"The reviewer passes it to you: {review}"] if is_smart else []
-            outcome, approver, note = self.put_to_person(request, action, decision, lambda: [*blast_radius(), *lines])
+            ruling = self._put_to_reviewer(request, action, decision, blast_radius)
+        outcome = ruling.outcome
         if outcome == "approved" and self.session.is_halted():  # while it waited for the answer
             outcome, decision = "refused", self.weigh((), confined=confined)
         if outcome == "unattended" and self.session.config.lock:
             self.session.notify("This profile is locked after an incident: only a person can approve.")
         recorded = "refused" if outcome == "unattended" else outcome
-        note = "; ".join(filter(None, (note, review and f"reviewer: {review}")))
-        self.session.record(action, decision, recorded, request, approver=approver, note=note)
-        # Why the reviewer passed it on may name settings, so only its own answer is for the model.
-        return Clearance(decision, outcome, request, f"The reviewer says: {review}" if approver == _REVIEWER else "")
+        self.session.record(action, decision, recorded, request, approver=ruling.approver, note=ruling.note)
+        return Clearance(decision, outcome, request, ruling.for_model)
 
     @contextmanager
     def effect(self, action: Action, findings: Iterable[Finding] = ()) -> Iterator[None]:
@@ -181,13 +181,24 @@ class Gate:
             raise
         self.session.record(action, ended, "finished", clearance.request)
 
-    def _review(self, action: Action, decision: Decision) -> "Opinion":
+    def _put_to_reviewer(
+        self, request: str, action: Action, decision: Decision, blast_radius: Callable[[], Iterable[str]]
+    ) -> _Ruling:
         from herma.approvals.smart import review
 
         session, redact = self.session, self.session.secrets.redact
         shown = Action(action.kind, redact(action.text), redact(action.cwd))
         opinion = review(session.config, redact(session.request), shown, decision)
-        return replace(opinion, reason=redact(opinion.reason))
+        reason = redact(opinion.reason)
+        if opinion.answer != "escalate":
+            outcome = "approved" if opinion.answer == "approve" else "denied"
+            session.notify(f"The reviewer {outcome} it: {reason}")
+            return _Ruling(outcome, "smart reviewer", f"reviewer: {reason}", f"The reviewer says: {reason}")
+        # Why it was passed on may name settings, so the model does not hear that.
+        outcome, approver, note = self.put_to_person(
+            request, action, decision, lambda: [*blast_radius(), f"The reviewer passes it to you: {reason}"]
+        )
+        return _Ruling(outcome, approver, "; ".join(filter(None, (note, f"reviewer: {reason}"))))
 
     def result_of(self, start: Callable[[], "Future[T]"]) -> T:
         """Starts work on another thread, and waits. `cancel` ends the wait, and cancels the work."""

@@ -130,10 +130,14 @@ class Judging:
                 yield replace(deleting.LOSES_WORK.finding(detail, path), paths=(path,))
 
     def _may_run_unread(self, effects: Effects, backend: "Backend") -> bool:
+        from herma.guard.radius import beyond_undo
+
+        config = self._session.config
         needs_network = effects.destinations or any(
             not _FETCHING_VERBS.isdisjoint(command.args[:3]) and command.argv[:2] != ["git", "add"]
             for command in effects.programs
         )
         # What the user's settings make writable outside the workspace has no checkpoint.
-        is_undoable = not (self._session.checkpoints.refusal() or self._session.config.settings.sandbox.write_paths)
-        return not needs_network and is_undoable and backend.confinement().mechanism in _AIRTIGHT
+        if needs_network or config.settings.sandbox.write_paths or backend.confinement().mechanism not in _AIRTIGHT:
+            return False
+        return not (self._session.checkpoints.refusal() or beyond_undo(self._session, [config.workspace]))

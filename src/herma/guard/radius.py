@@ -25,7 +25,7 @@ def paths_at_risk(findings: Iterable[Finding]) -> list[str]:
 
 
 def beyond_undo(session: Session, paths: Iterable[str]) -> dict[str, str]:
-    """What would be lost for good at or under these paths, and why. Build output and temporary files are no loss."""
+    """What would be lost for good at or under these paths, and why. Build output and the like are no loss."""
     from herma.store.checkpoints.values import Skip
 
     workspace, temporary = session.config.workspace, (*session.policy.temp_folders, "/dev", "/proc")
@@ -35,13 +35,14 @@ def beyond_undo(session: Session, paths: Iterable[str]) -> dict[str, str]:
         if is_literal(path) and os.path.lexists(path)
         if is_within(path, workspace) or not any(is_within(path, folder) for folder in temporary)
     ]
-    return {path: why for path, why in session.checkpoints.why_not_covered(valued).items() if why != Skip.REBUILDABLE}
+    no_loss = Skip.REBUILDABLE, Skip.SPECIAL, Skip.HERMA_HOME
+    return {path: why for path, why in session.checkpoints.not_covered(valued).items() if why not in no_loss}
 
 
 def not_undoable(session: Session, findings: Iterable[Finding], effects: Effects | None) -> dict[str, str]:
     """Of the whole command: what needs no approval, such as deleting one file by name, can be past an undo too."""
     changed = {*effects.removed, *filter(os.path.isfile, effects.written)} if effects else set()
-    return session.checkpoints.why_not_covered(paths_at_risk(findings)) | beyond_undo(session, changed)
+    return session.checkpoints.not_covered(paths_at_risk(findings)) | beyond_undo(session, changed)
 
 
 def blast_radius(session: Session, findings: tuple[Finding, ...], effects: Effects | None = None) -> Iterator[str]:

@@ -105,12 +105,8 @@ class Checkpoints:
         with open_store(self._path) as store:
             return next((r.checkpoint for r in reversed(store.running()) if r.checkpoint.session == session), None)
 
-    def not_covered(self, paths: Iterable[str], *, deadline: float | None = None) -> tuple[str, ...]:
-        """What an undo could not bring back, at or under these absolute paths."""
-        return tuple(self.why_not_covered(paths, deadline=deadline))
-
-    def why_not_covered(self, paths: Iterable[str], *, deadline: float | None = None) -> dict[str, str]:
-        """`not_covered`, with a reason for each path. A path that ends in a link means the link, not its target."""
+    def not_covered(self, paths: Iterable[str], *, deadline: float | None = None) -> dict[str, str]:
+        """What an undo could not bring back at or under these absolute paths, and why. No last link is followed."""
         found, inside = {}, {}
         for path in paths:
             folder, name = os.path.split(path)
