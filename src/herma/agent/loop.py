@@ -16,8 +16,9 @@ from herma.agent.trimming import BYTES_A_TOKEN, fitted, size_of
 from herma.guard.api import Guard
 from herma.guard.guardrails import Blocked, Guardrails
 from herma.model import HermaError
-from herma.models.client import Model, TooLong
+from herma.models.client import Model
 from herma.models.endpoints import main_endpoint
+from herma.models.failures import TooLong
 from herma.models.messages import Completion, Message, Prompt, Reasoning, ToolCall
 from herma.models.stopping import Stop, Stopped
 from herma.store.conversations import Conversations
@@ -160,8 +161,8 @@ class Agent:
                 self._keep([*unsaved, step, *answers], request)
                 unsaved = []
             if not calls:
-                if completion.is_cut_short:
-                    return Reply(said, "cut_short", "The model reached its limit on the length of an answer.")
+                if completion.cut_short:
+                    return Reply(said, "cut_short", completion.cut_short)
                 return Reply(said, notice="" if said.strip() else "The model ended its turn without a word.")
             self._stop.check()
         return Reply("", "out_of_steps", f"Stopped after {budget} steps (agent.max_turns). Say so to go on.")

@@ -68,7 +68,7 @@ class Gateway:
             _log.warning("%s", warning)
         if self.channels or self.webhooks.settings.routes:
             try:
-                Model(self.config, main_endpoint(self.config)).load_protocol()  # or the first message would wait
+                Model(self.config, main_endpoint(self.config)).warm_up()  # or the first message would wait
             except HermaError as error:
                 _log.warning("No message can be answered yet: %s", error)
         deny_abandoned(Requests(self.trail.database))

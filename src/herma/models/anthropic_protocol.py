@@ -1,18 +1,18 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
-import anthropic
-import httpx2
 import msgspec
 from msgspec import Struct
 
-from herma.models.messages import Message, Prompt
-from herma.models.transport import Route, http_client
-from herma.models.wire import Draft, Rejected, events, is_stream, whole
+from herma.models.draft import FILTERED, TOO_MUCH, Draft
+from herma.models.endpoints import Endpoint, provider_of
+from herma.models.failures import Rejected
+from herma.models.messages import Message, Prompt, Request
 
+_VERSION = "2023-06-01"
+_CUT_SHORT = {"max_tokens": TOO_MUCH, "model_context_window_exceeded": TOO_MUCH, "refusal": FILTERED}
 # The API has no default, and every current model allows this many.
 _MAX_TOKENS = 8192
 
@@ -39,18 +39,12 @@ class _Event(Struct):
     content_block: _Block | None = None
     delta: _Block | None = None
     stop_reason: str | None = None
+    error: Any = None
 
 
-@lru_cache(maxsize=16)
-def _client(route: Route) -> anthropic.Anthropic:
-    # Each request brings its own key. One given here keeps the SDK from looking in the environment.
-    base_url = route.base_url.removesuffix("/v1")
-    return anthropic.Anthropic(api_key="unused", base_url=base_url, http_client=http_client(route), max_retries=0)
-
-
-def send(route: Route, key: str, model: str, prompt: Prompt, max_tokens: int, timeout: float) -> httpx2.Response:
+def request(endpoint: Endpoint, key: str, prompt: Prompt, max_tokens: int) -> Request:
     body: dict[str, object] = {
-        "model": model,
+        "model": endpoint.model,
         "system": prompt.system,
         "messages": _spelled(prompt.messages),
         "max_tokens": max_tokens or _MAX_TOKENS,
@@ -61,34 +55,19 @@ def send(route: Route, key: str, model: str, prompt: Prompt, max_tokens: int, ti
             {"name": tool.name, "description": tool.description, "input_schema": dict(tool.parameters)}
             for tool in prompt.tools
         ]
-    headers: dict[str, str | anthropic.Omit] = {"X-Api-Key": key or anthropic.omit, "Authorization": anthropic.omit}
-    try:
-        return _client(route).post(
-            "/v1/messages",
-            cast_to=httpx2.Response,
-            content=msgspec.json.encode(body),
-            options={"headers": headers, "timeout": timeout},
-            stream=True,
-            stream_cls=anthropic.Stream[Any],
-        )  # type: ignore[return-value]
-    except anthropic.APIStatusError as error:
-        raise Rejected(error.status_code, error.body, error.response.headers) from None
-    except anthropic.APIConnectionError as error:
-        raise error.__cause__ or error from None
+        if provider_of(endpoint.base_url) == "anthropic":
+            # Unasked, it caches nothing, and each step would pay in full for all those before it.
+            body["cache_control"] = {"type": "ephemeral"}
+    headers = {"anthropic-version": _VERSION} | ({"x-api-key": key} if key else {})
+    return Request(f"{endpoint.base_url.removesuffix('/v1')}/v1/messages", headers, body)
 
 
-def read(response: httpx2.Response, draft: Draft) -> None:
-    try:
-        for answer in map(msgspec.json.decode, events(response, draft)) if is_stream(response) else [whole(response)]:
-            _take(answer, draft)
-    except anthropic.APIConnectionError as error:
-        raise error.__cause__ or error from None
-
-
-def _take(answer: Any, draft: Draft) -> None:
-    event = msgspec.convert(answer, _Event)
-    if answer.get("error"):
-        raise Rejected.in_answer(answer)
+def take_event(data: str | bytes, draft: Draft) -> None:
+    if data == "[DONE]":  # Some relays add OpenAI's ending.
+        return
+    event = msgspec.json.decode(data, type=_Event)
+    if event.error:
+        raise Rejected.in_answer(event.error)
     for index, block in (*enumerate(event.content), (event.index, event.content_block or event.delta or _Block())):
         draft.add_text(block.text)
         if block.type in ("tool_use", "input_json_delta"):
@@ -97,8 +76,11 @@ def _take(answer: Any, draft: Draft) -> None:
             draft.add_to_block(index, {"type": "thinking", "thinking": block.thinking, "signature": block.signature})
         elif block.type == "redacted_thinking":
             draft.add_to_block(index, {"type": block.type, "data": block.data})
-        draft.is_cut_short |= "max_tokens" in (block.stop_reason, event.stop_reason)
-    draft.is_whole = event.type in ("message", "message_stop")
+        draft.cut_short = draft.cut_short or _CUT_SHORT.get(block.stop_reason or event.stop_reason or "", "")
+    draft.is_whole |= event.type in ("message", "message_stop")
+
+
+take_whole = take_event
 
 
 def _spelled(messages: Sequence[Message]) -> list[dict[str, Any]]:
@@ -109,7 +91,7 @@ def _spelled(messages: Sequence[Message]) -> list[dict[str, Any]]:
         if message.role == "tool":
             blocks.append({"type": "tool_result", "tool_use_id": message.answers, "content": message.text})
         elif message.text.strip():
-            blocks.append({"type": "text", "text": message.text})
+            blocks.append({"type": "text", "text": message.noted_text})
         blocks += [
             {"type": "tool_use", "id": call.id, "name": call.name, "input": msgspec.Raw(call.arguments)}
             for call in message.calls

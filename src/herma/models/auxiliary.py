@@ -11,9 +11,8 @@ from herma.models.stopping import Stop
 def complete(config: Config, system: str, user: str) -> str:
     """Both texts must be redacted already. The time-out covers every attempt together."""
     model = Model(config, auxiliary_endpoint(config))
-    model.load_protocol()
     stop = Stop(config.settings.model.auxiliary.timeout)
     completion = model.complete(Prompt(system, [Message("user", user)]), stop=stop)
-    if completion.is_cut_short:
-        raise HermaError("The model's answer was cut short.")
+    if completion.cut_short:
+        raise HermaError(completion.cut_short)
     return completion.text

@@ -2,56 +2,60 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
-from types import ModuleType
-from typing import TYPE_CHECKING
+from importlib import import_module
 
-import msgspec
 from msgspec.structs import replace
 
 from herma.config.loading import Config
-from herma.extras import install_line
 from herma.model import HermaError
 from herma.models.endpoints import Endpoint
+from herma.models.failures import NOT_ACCEPTED, OUT_OF_QUOTA, RATE_LIMITED, Passing, Rejected, TooLong
 from herma.models.keys import Key, KeyPool, clean_key, when
 from herma.models.messages import Completion, Prompt
-from herma.models.stopping import CURRENT, Stop
-
-if TYPE_CHECKING:
-    from herma.models.wire import Rejected
+from herma.models.stopping import Stop
 
 _PAUSES = (0.2, 1.0, 2.0)
 _LONGEST_WAIT = 10
-_RESTS = {"rate limited": 60, "out of quota": 3600, "not accepted": 300}
+# A person who sees the wait, and can end it, would sooner wait than lose the turn.
+_WATCHED_PAUSES = (5.0, 15.0, 30.0)
+_LONGEST_WATCHED_WAIT = 60
+_RESTS = {RATE_LIMITED: 60, OUT_OF_QUOTA: 3600, NOT_ACCEPTED: 300}
 _REST_OF_ONLY_KEY = 2
-_OUT_OF_QUOTA = ("insufficient_quota", "credit balance", "insufficient credits", "billing_")
-_TOO_LONG = ("context_length", "context length", "context window", "context size", "prompt is too long")
-# A 403 for what was asked is no fault of the key, and must not let one user's prompt rest the whole pool.
-_ABOUT_CONTENT = ("moderation", "flagged", "content_policy", "content policy", "guardrail")
-
-
-class TooLong(HermaError):
-    """The prompt does not fit the model."""
+_LONGEST_QUOTE = 2000
 
 
 class Model:
-    """Cheap to make. The SDK is loaded at the first call, and connections are shared across the process."""
+    """Cheap to make. The HTTP library is loaded at the first call, and connections are shared across the process."""
 
-    def __init__(self, config: Config, endpoint: Endpoint, on_notice: Callable[[str], object] = lambda _: None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        endpoint: Endpoint,
+        on_notice: Callable[[str], object] = lambda _: None,
+        *,
+        is_watched: bool = False,
+    ) -> None:
+        """`is_watched` says that a person reads the notices as they come."""
         self.endpoint = endpoint
         self._config = config
         self._on_notice = on_notice
+        self._is_watched = is_watched
         self._pool = KeyPool(config.profile_dir)
         self._unpooled: Key | None = None
 
-    def complete(
-        self, prompt: Prompt, on_text: Callable[[str], object] | None = None, stop: Stop | None = None
-    ) -> Completion:
-        """Once `on_text` has had a piece of an answer, a failure is final: a second answer would repeat it."""
-        from herma.models.wire import Broken, Rejected
+    def warm_up(self) -> None:
+        """Spares the first call its loading time."""
+        import_module("herma.models.exchange")
 
-        stop = stop or Stop()
-        pauses, failed, has_begun = iter(_PAUSES), set[str](), False
+    def complete(
+        self,
+        prompt: Prompt,
+        on_text: Callable[[str], object] | None = None,
+        stop: Stop | None = None,
+        restart: Callable[[], bool] = lambda: False,
+    ) -> Completion:
+        """Once `on_text` has had a piece of an answer, a failure is final unless `restart` can take it back."""
+        stop, has_begun = stop or Stop(), False
 
         def pass_on(text: str) -> None:
             nonlocal has_begun
@@ -59,82 +63,48 @@ class Model:
                 has_begun = True
                 on_text(text)
 
+        def may_repeat() -> bool:
+            return not has_begun or restart()
+
+        attempt = 0
+        while True:
+            try:
+                return self._with_each_key(prompt, pass_on, stop, may_repeat)
+            except Passing as failure:
+                if (pause := self._pause_after(failure, attempt)) is None or not may_repeat():
+                    raise HermaError(str(failure)) from None
+                self._on_notice(f"{failure} Trying again" + (f" in {pause:.0f} s." if pause >= 1 else "."))
+            stop.sleep(pause)
+            attempt += 1
+
+    def _pause_after(self, failure: Passing, attempt: int) -> float | None:
+        is_patient = self._is_watched and failure.is_busy
+        pauses = (*_PAUSES, *_WATCHED_PAUSES) if is_patient else _PAUSES
+        if attempt >= len(pauses) or failure.wait > (_LONGEST_WATCHED_WAIT if is_patient else _LONGEST_WAIT):
+            return None
+        return max(pauses[attempt], failure.wait)
+
+    def _with_each_key(
+        self, prompt: Prompt, on_text: Callable[[str], object], stop: Stop, may_repeat: Callable[[], bool]
+    ) -> Completion:
+        from herma.models.exchange import exchange
+
+        tried, said = set[str](), ""
         while True:
             keys = self._keys()
-            key = next((key for key in keys if key.rests_until <= time.time() and key.id not in failed), None)
+            key = next((key for key in keys if key.rests_until <= time.time() and key.id not in tried), None)
             if key is None:
-                first = min(keys, key=lambda key: key.rests_until)
-                wait, pause = first.rests_until - time.time(), next(pauses, None)
-                if wait > _LONGEST_WAIT or pause is None:
-                    raise HermaError(self._all_spent(first, len(keys)))
-                stop.sleep(max(wait, pause))
-                failed.clear()
-                continue
+                raise self._all_spent(keys, said)
             try:
-                return self._attempt(key, prompt, pass_on, stop)
+                return exchange(self._config, self.endpoint, key.api_key, prompt, on_text, stop)
             except Rejected as error:
-                # Some servers quote the key that they refuse.
-                words = " ".join((str(error).replace(key.api_key, "[key]") if key.api_key else str(error)).split())
-                failure = f"{self.endpoint.base_url} answered {error.status}" + (f": {words[:2000]}" if words else ".")
-                if fault := _fault_of_key(error):
-                    self._charge(key, fault, error.retry_after, failure, len(keys))
-                    failed.add(key.id)
-                    if not has_begun:
-                        continue
-                elif error.status == 413 or any(sign in error.words for sign in _TOO_LONG):
-                    raise TooLong(failure) from None
-                elif 300 <= error.status < 400:
-                    raise HermaError(f"{failure} Redirects are not followed; set the final address.") from None
-                elif error.status < 500 and error.status != 408:
-                    raise HermaError(failure) from None
-                wait = error.retry_after or 0
-            except Broken as error:
-                failure, wait = f"The model at {self.endpoint.base_url} failed: {error}.", 0
-            if has_begun or wait > _LONGEST_WAIT or (pause := next(pauses, None)) is None:
-                raise HermaError(failure)
-            stop.sleep(max(wait, pause))
-
-    def _attempt(self, key: Key, prompt: Prompt, on_text: Callable[[str], object], stop: Stop) -> Completion:
-        import httpx2
-
-        from herma.models.transport import Route
-        from herma.models.wire import Broken, Draft
-
-        protocol, settings, draft = self.load_protocol(), self._config.settings.model, Draft(on_text)
-        route = Route.to(self.endpoint.base_url, self._config)
-        stop.check()
-        token = CURRENT.set(stop)
-        try:
-            answer = protocol.send(
-                route, key.api_key, self.endpoint.model, prompt, settings.max_tokens, settings.timeout
-            )
-            with closing(answer):
-                protocol.read(answer, draft)
-        except httpx2.TimeoutException:
-            stop.check()
-            raise HermaError(f"The model at {route.base_url} was silent for {settings.timeout:g} s.") from None
-        except httpx2.ConnectError as error:
-            raise Broken(f"it cannot be reached ({error})") from None
-        except httpx2.HTTPError:
-            pass  # The draft knows whether all of the answer had come.
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            stop.check()
-            raise Broken("its answer is not what this API sends; check model.base_url") from None
-        finally:
-            CURRENT.reset(token)
-        stop.check()
-        return draft.finish()
-
-    def load_protocol(self) -> ModuleType:
-        """Takes a while the first time, so a long-lived caller may want to do it early."""
-        from importlib import import_module
-
-        try:
-            return import_module(f"herma.models.{'anthropic' if self.endpoint.is_anthropic else 'openai'}_protocol")
-        except ModuleNotFoundError as error:
-            if error.name != "anthropic":
-                raise
-            raise HermaError(f"Anthropic's API needs an extra: {install_line('anthropic')}") from None
+                said = self._quoted(error, key)
+                if not error.fault_of_key:
+                    raise _explained(error, said) from None
+                self._charge(key, error, said, is_only_key=len(keys) == 1)
+            tried.add(key.id)
+            if not may_repeat():
+                raise HermaError(said)
 
     def _keys(self) -> list[Key]:
         if pooled := self._pool.stored(self.endpoint.base_url):
@@ -146,33 +116,46 @@ class Model:
             self._unpooled = Key(name, self.endpoint.base_url, value)
         return [self._unpooled]
 
-    def _charge(self, key: Key, fault: str, retry_after: float | None, failure: str, pool_size: int) -> None:
-        if self._unpooled is None:
-            usual = _REST_OF_ONLY_KEY if (fault, pool_size) == ("rate limited", 1) else _RESTS[fault]
-            self._pool.rest(key, usual if retry_after is None else retry_after, fault)
-            if pool_size > 1:
-                self._on_notice(f"Key {key.label or key.id} is {fault}.")
-        elif fault == "rate limited":
-            self._unpooled = replace(key, rests_until=time.time() + (retry_after or 0), failure=fault)
-        elif key.id:
-            raise HermaError(f"The key in {key.id} is {fault}. {failure}")
-        else:
-            raise HermaError(f"There is no key for this endpoint; `herma auth add` stores one. {failure}")
+    def _quoted(self, error: Rejected, key: Key) -> str:
+        # Some servers quote the key that they refuse.
+        words = " ".join((str(error).replace(key.api_key, "[key]") if key.api_key else str(error)).split())
+        words = words[:_LONGEST_QUOTE].rstrip(".")
+        return f"{self.endpoint.base_url} answered {error.status}" + (f": {words}." if words else ".")
 
-    def _all_spent(self, first: Key, count: int) -> str:
-        url = self.endpoint.base_url
-        if first.rests_until <= time.time():
-            return f"{url} is still rate limiting. Try again later."
+    def _charge(self, key: Key, error: Rejected, said: str, *, is_only_key: bool) -> None:
+        """A rest lets other keys go first. An only key needs none, and must work as soon as its account does."""
+        fault, seconds = error.fault_of_key, error.retry_after
+        if is_only_key and fault != RATE_LIMITED and (seconds is None or self._unpooled):
+            if not key.api_key:
+                raise HermaError(f"There is no key for this endpoint; `herma auth add` stores one. {said}")
+            if self._unpooled:
+                raise HermaError(f"The key in {key.id} is {fault}. {said}")
+            raise HermaError(f"The key {key.name} is {fault}; `herma auth add` stores another. {said}")
         if self._unpooled:
-            return f"{url} is rate limiting. The key comes back {when(first.rests_until)}."
-        subject = f"All {count} keys for {url} are spent. The first" if count > 1 else f"The key for {url} is spent. It"
-        return f"{subject} ({first.failure}) comes back {when(first.rests_until)}; `herma auth reset` tries sooner."
+            self._unpooled = replace(key, rests_until=time.time() + (seconds or 0), failure=fault)
+        elif is_only_key:
+            self._pool.rest(key, _REST_OF_ONLY_KEY if seconds is None else seconds, fault)
+        else:
+            self._pool.rest(key, _RESTS[fault] if seconds is None else seconds, fault)
+            self._on_notice(f"Key {key.name} is {fault}.")
+
+    def _all_spent(self, keys: list[Key], said: str) -> Passing:
+        url, first = self.endpoint.base_url, min(keys, key=lambda key: key.rests_until)
+        wait = first.rests_until - time.time()
+        if len(keys) > 1:
+            state = f"All {len(keys)} keys for {url} are spent. The first ({first.failure})"
+        else:
+            state = f"The key for {url} is {first.failure}. It"
+        sooner = "; `herma auth reset` tries sooner" if wait > _LONGEST_WAIT and not self._unpooled else ""
+        back = f"{state} comes back {when(first.rests_until)}{sooner}." if wait > 0 else ""
+        return Passing(" ".join(filter(None, (said, back))), wait, is_busy=True)
 
 
-def _fault_of_key(error: "Rejected") -> str:
-    if error.status == 402 or (error.status in (400, 403, 429) and any(sign in error.words for sign in _OUT_OF_QUOTA)):
-        return "out of quota"
-    if error.status == 429:
-        return "rate limited"
-    is_refused = error.status == 403 and not any(sign in error.words for sign in _ABOUT_CONTENT)
-    return "not accepted" if error.status == 401 or is_refused else ""
+def _explained(error: Rejected, said: str) -> HermaError:
+    if error.is_too_long:
+        return TooLong(said)
+    if error.status >= 500 or error.status == 408:
+        return Passing(said, error.retry_after or 0, is_busy=True)
+    if error.status < 400:
+        return HermaError(f"{said} Redirects are not followed; set the final address.")
+    return HermaError(f"{said} Check model.base_url and model.default." if error.status in (404, 405) else said)

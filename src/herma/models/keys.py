@@ -27,6 +27,10 @@ class Key(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """In seconds since the epoch."""
     failure: str = ""
 
+    @property
+    def name(self) -> str:
+        return self.label or self.id
+
     def __repr__(self) -> str:
         return f"Key({self.id!r})"
 

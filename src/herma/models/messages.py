@@ -23,6 +23,8 @@ class Reasoning(Struct, frozen=True, omit_defaults=True):
     """By the id of the call that each came with."""
     author: str = ""
     """The endpoint and model, which alone can use it."""
+    field: str = "reasoning_content"
+    """The name that the text came under."""
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +34,12 @@ class Message(Struct, frozen=True, omit_defaults=True):
     answers: str = ""
     """The id of the call whose result this is."""
     reasoning: Reasoning | None = None
+    note: str = ""
+    """Herma's own words, which the model reads ahead of the user's. They approve nothing."""
+
+    @property
+    def noted_text(self) -> str:
+        return self.note + self.text
 
 
 class ToolSpec(Protocol):
@@ -54,6 +62,14 @@ class Prompt(Struct, frozen=True):
 class Completion(Struct, frozen=True):
     text: str
     calls: tuple[ToolCall, ...] = ()
-    is_cut_short: bool = False
-    """The model reached its limit on the length of an answer."""
+    cut_short: str = ""
+    """Why the answer ended before the model was done, if it did."""
     reasoning: Reasoning | None = None
+
+
+class Request(Struct, frozen=True):
+    """A prompt in one provider's spelling."""
+
+    url: str
+    headers: dict[str, str]
+    body: dict[str, object]

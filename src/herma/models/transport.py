@@ -1,4 +1,4 @@
-"""The HTTP client under the SDKs: it dials only vetted addresses, follows no redirect and adds nothing ambient."""
+"""Posts to a model's endpoint: it dials only vetted addresses, follows no redirect and keeps no cookie."""
 
 import select
 import socket
@@ -11,12 +11,14 @@ from typing import Any
 
 import httpcore2
 import httpx2
+import msgspec
 from msgspec import Struct
 
 from herma.config.loading import Config
 from herma.config.schema import Settings
 from herma.config.schema.network import Network
 from herma.model import HermaError
+from herma.models.messages import Request
 from herma.models.stopping import CURRENT
 from herma.net.dialer import Dialer, describe
 from herma.net.urls import UrlPolicy
@@ -25,40 +27,41 @@ _CONNECT_SECONDS = 10
 _IDLE_CONNECTIONS = 32
 _IDLE_SECONDS = 30
 _ROUTING_VARIABLES = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR")
-# The SDKs take further headers from the environment, and a shared client would carry cookies between sessions.
-_HEADERS = frozenset(
-    {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
-    | {"authorization", "x-api-key", "anthropic-version"}
-)
+_HEADERS = {"content-type": "application/json", "accept": "application/json", "user-agent": "herma"}
 
 
-class Route(Struct, frozen=True):
+class _Route(Struct, frozen=True):
     """All that a connection depends on. Sessions with the same route share their connections."""
 
-    base_url: str
     environ: tuple[tuple[str, str], ...]
     proxy_resolves_names: bool
 
     @classmethod
-    def to(cls, base_url: str, config: Config) -> "Route":
+    def to(cls, url: str, config: Config) -> "_Route":
         variables = {**config.environ, **config.dotenv}
         # Plain HTTP never goes by a proxy, which would read the key.
-        names = _ROUTING_VARIABLES if base_url.startswith("https:") else ()
+        names = _ROUTING_VARIABLES if url.startswith("https:") else ()
         environ = tuple((name, variables[name]) for name in names if name in variables)
-        return cls(base_url, environ, config.settings.network.proxy_resolves_names)
+        return cls(environ, config.settings.network.proxy_resolves_names)
 
 
-class EndpointClosed(HermaError):
-    """The URL policy refuses the endpoint, so trying again is no use."""
+def post(config: Config, request: Request) -> httpx2.Response:
+    """Returns once the headers have come. The caller reads and closes the answer."""
+    timeouts = {"timeout": httpx2.Timeout(config.settings.model.timeout).as_dict()}
+    content, headers = msgspec.json.encode(request.body), _HEADERS | request.headers
+    sent = httpx2.Request("POST", request.url, headers=headers, content=content, extensions=timeouts)
+    response = _transport(_Route.to(request.url, config)).handle_request(sent)
+    response.request = sent
+    return response
 
 
 @lru_cache(maxsize=16)
-def http_client(route: Route) -> httpx2.Client:
-    return httpx2.Client(transport=_Transport(route), follow_redirects=False, trust_env=False)
+def _transport(route: _Route) -> "_Transport":
+    return _Transport(route)
 
 
 class _Transport(httpx2.HTTPTransport):
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: _Route) -> None:
         # httpx has no option for a network backend, so this replaces its constructor, which only makes the pool.
         self._pool = httpcore2.ConnectionPool(
             ssl_context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # unused: the dialer has its own
@@ -68,14 +71,9 @@ class _Transport(httpx2.HTTPTransport):
             network_backend=_VettedNetwork(route),
         )
 
-    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        for name in set(request.headers) - _HEADERS:
-            del request.headers[name]
-        return super().handle_request(request)
-
 
 class _VettedNetwork(httpcore2.NetworkBackend):
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: _Route) -> None:
         settings = Settings(network=Network(proxy_resolves_names=route.proxy_resolves_names))
         self._policy = UrlPolicy(Config(settings, "/", "/", "/", "", "/", dict(route.environ), {}))
 
@@ -88,9 +86,7 @@ class _VettedNetwork(httpcore2.NetworkBackend):
         if not vetted.allowed:
             finding = vetted.decision.findings[0]
             fix = self._policy.narrow_fix(finding)
-            raise EndpointClosed(
-                f"Cannot use the model endpoint: {finding.detail} {finding.reason} {fix or ''}".strip()
-            )
+            raise HermaError(f"Cannot use the model endpoint: {finding.detail} {finding.reason} {fix or ''}".strip())
         with _as(httpcore2.ConnectError):
             return _Stream(self._policy.dialer.connect(vetted, deadline), self._policy.dialer)
 

@@ -92,7 +92,7 @@ class _Terminal:
 
     def _load_sdk(self) -> None:
         with suppress(HermaError):  # The first turn reports it.
-            self.chat.agent.model.load_protocol()
+            self.chat.agent.model.warm_up()
 
     def _approve(self, request: Request) -> Choice | None:
         self._screen.settle()

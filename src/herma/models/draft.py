@@ -1,79 +1,23 @@
-"""What the two protocols share: how an answer arrives, and how a call fails."""
+"""An answer as it comes in, in whatever pieces its server cuts it."""
 
-import math
 import os
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import httpx2
 import msgspec
 
 from herma.model import HermaError
 from herma.models.messages import Completion, Reasoning, ToolCall
 
 MOST_CHARACTERS = 4_000_000
+TOO_MUCH = "The model reached its limit on the length of an answer."
+FILTERED = "The provider's content filter ended the answer."
 _MOST_CALLS = 256
-_LONGEST_REST = 7 * 86400
 _STREAMED_FIELDS = ("text", "summary", "thinking", "signature")
 
 
-class Broken(HermaError):
-    """The answer did not arrive whole."""
-
-
-class Rejected(HermaError):
-    """The endpoint answered with an error, in the words of the message."""
-
-    def __init__(self, status: int, body: object, headers: Mapping[str, str]) -> None:
-        error = body.get("error", body) if isinstance(body, dict) else body
-        fields = error if isinstance(error, dict) else {"message": error}
-        super().__init__(str(fields.get("message") or fields.get("detail") or ""))
-        self.status = status
-        self.words = f"{fields.get('code', '')} {fields.get('type', '')} {self}".lower()
-        self.retry_after = _retry_after(headers)
-
-    @classmethod
-    def in_answer(cls, event: Mapping[str, Any]) -> "Rejected":
-        """An error that came after a status of 200."""
-        error = event["error"] if isinstance(event["error"], dict) else {}
-        status = 429 if "rate_limit" in f"{error.get('type')} {error.get('code')}" else error.get("code")
-        return cls(status if isinstance(status, int) and 400 <= status < 600 else 500, event, {})
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after", "")
-    for read in (float, lambda date: parsedate_to_datetime(date).timestamp() - time.time()):
-        with suppress(ValueError, OverflowError):
-            if not math.isnan(seconds := read(value)):
-                return min(max(seconds, 0), _LONGEST_REST)
-    return None
-
-
-def is_stream(response: httpx2.Response) -> bool:
-    """Some servers answer in one piece although they were asked for a stream."""
-    return "text/event-stream" in response.headers.get("content-type", "").lower()
-
-
-def whole(response: httpx2.Response) -> Any:
-    body = bytearray()
-    for chunk in response.iter_bytes():
-        body += chunk
-        if len(body) > 4 * MOST_CHARACTERS:
-            raise _too_long()
-    return msgspec.json.decode(body)
-
-
-def events(response: httpx2.Response, draft: "Draft") -> Iterator[str]:
-    # Reading on to the body's end keeps the connection for the next call. Without framing, that end may never come.
-    is_framed = "content-length" in response.headers or "transfer-encoding" in response.headers
-    for event in httpx2.EventSource(response, max_event_size=4 * MOST_CHARACTERS):
-        if event.data and not draft.is_whole:
-            yield event.data
-        if draft.is_whole and not is_framed:
-            return
+class Unusable(HermaError):
+    """What came is no answer."""
 
 
 class _Call(msgspec.Struct):
@@ -95,16 +39,15 @@ class _Call(msgspec.Struct):
 
 
 class Draft:
-    """An answer as it comes in."""
-
     def __init__(self, on_text: Callable[[str], object]) -> None:
         self.is_whole = False
-        self.is_cut_short = False
+        self.cut_short = ""
         self._on_text = on_text
         self._text: list[str] = []
         self._calls: list[_Call] = []
         self._open_calls: dict[object, _Call] = {}
         self._thought: list[str] = []
+        self._thought_field = Reasoning().field
         self._blocks: list[tuple[object, dict[str, Any]]] = []
         self._size = 0
 
@@ -114,8 +57,9 @@ class Draft:
             self._text.append(text)
             self._on_text(text)
 
-    def add_thought(self, text: str) -> None:
+    def add_thought(self, field: str, text: str) -> None:
         self._count(text)
+        self._thought_field = field
         self._thought.append(text)
 
     def add_to_block(self, key: object, fields: Mapping[str, Any]) -> None:
@@ -145,8 +89,6 @@ class Draft:
         self._count(f"{name}{piece}{signature or ''}")
 
     def finish(self) -> Completion:
-        if not self.is_whole:
-            raise Broken("its answer broke off")
         calls: dict[str, ToolCall] = {}
         signatures: dict[str, Any] = {}
         for call in self._calls:
@@ -158,15 +100,16 @@ class Draft:
             {name: "".join(value) if name in _STREAMED_FIELDS else value for name, value in block.items()}
             for _, block in self._blocks
         )
-        reasoning = Reasoning("".join(self._thought) if self._thought else None, blocks, signatures)
+        thought = "".join(self._thought) if self._thought else None
+        reasoning = Reasoning(thought, blocks, signatures, field=self._thought_field)
         kept = None if reasoning == Reasoning() else reasoning
-        return Completion("".join(self._text), tuple(calls.values()), self.is_cut_short, kept)
+        return Completion("".join(self._text), tuple(calls.values()), self.cut_short, kept)
 
     def _count(self, text: str) -> None:
         self._size += len(text)
         if self._size > MOST_CHARACTERS or len(self._calls) > _MOST_CALLS:
-            raise _too_long()
+            raise too_long()
 
 
-def _too_long() -> HermaError:
+def too_long() -> HermaError:
     return HermaError(f"The model's answer passed the limit of {MOST_CHARACTERS:,} characters or {_MOST_CALLS} calls.")
