@@ -14,7 +14,7 @@ from herma.backends.inside.processes import SIGKILL, send, start_session
 from herma.model import HermaError
 
 _PACKAGE = "herma.backends.inside"
-RUNNER_MODULES = ("wire", "files", "processes", "linux", "runner", "keeper")
+RUNNER_MODULES = ("wire", "files", "processes", "linux", "runner", "reaper")
 _PARTING_MILLISECONDS = 3000
 
 # The code arrives on the channel, so the far end needs no sight of Herma's files, and nothing shows in `ps`.
@@ -107,7 +107,7 @@ class ProcessChannel:
         with self.stream, self._errors:
             with contextlib.suppress(OSError):
                 self.stream.shutdown(socket.SHUT_RDWR)
-            # The keeper holds this open until everything under it has ended.
+            # The reaper holds this open until everything under it has ended.
             poll, words = select.poll(), b""
             poll.register(self._errors, select.POLLIN)
             while (ended := poll.poll(_PARTING_MILLISECONDS)) and (data := self._errors.recv(4096)):

@@ -8,7 +8,7 @@ from msgspec import Struct
 if TYPE_CHECKING:
     from socket import socket
 
-    from herma.backends.sandbox.tools import ShimCall
+    from herma.backends.sandbox.shims import ShimCall
 
 Stream = Literal["stdout", "stderr"]
 OnOutput = Callable[[Stream, bytes], None]

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from herma.backends.inside import files
-from herma.backends.sandbox.janitor import remove_tree
+from herma.backends.removal import remove_tree
 from herma.config.files import ensure_private_dir, read_bytes, write_atomically
 from herma.config.loading import Config
 from herma.guard.programs import agent_can_write

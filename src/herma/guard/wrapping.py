@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 import msgspec
 from msgspec import Struct
 
-from herma.backends.sandbox.janitor import remove_tree
+from herma.backends.removal import remove_tree
 from herma.backends.sandbox.relay import Terminal
 from herma.backends.sandbox.wrap import WrappingBackend
 from herma.config.files import write_atomically

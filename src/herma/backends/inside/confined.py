@@ -5,11 +5,11 @@ import os
 import struct
 
 from herma.backends.inside import landlock, linux, seccomp
-from herma.backends.inside.keeper import fork_runner
+from herma.backends.inside.reaper import fork_runner
 from herma.backends.inside.runner import Runner
 from herma.backends.inside.wire import UNAVAILABLE
 
-# A second channel, for descriptors, and a pipe whose closing tells the janitor that the sandbox has ended.
+# A second channel, for descriptors, and a pipe whose closing tells the crash clean-up that the sandbox has ended.
 _SIDE_FD, _LIFE_FD = 3, 4
 _CAPABILITY_VERSION = 0x20080522
 

@@ -1,6 +1,6 @@
 """The start of a runner that confines nothing."""
 
-from herma.backends.inside.keeper import fork_runner
+from herma.backends.inside.reaper import fork_runner
 from herma.backends.inside.runner import Runner
 
 

@@ -10,7 +10,7 @@ from herma.backends.channel import Channel
 from herma.backends.remote import mounts
 from herma.backends.remote.programs import Failed, Program, ProgramChannel, Removal
 from herma.backends.remote.venue import MAX_PROCESSES, WORKSPACE, Venue, is_orphan, process_label
-from herma.backends.sandbox.janitor import remove_tree
+from herma.backends.removal import remove_tree
 from herma.config.home import expand_home
 from herma.config.loading import Config
 from herma.model import HermaError

@@ -16,7 +16,7 @@ from herma.model import HermaError
 
 if TYPE_CHECKING:
     from herma.backends.sandbox.plan import Plan
-    from herma.backends.sandbox.site import Site
+    from herma.backends.sandbox.sandboxes import Sandboxes
 
 
 class SandboxBackend:
@@ -33,7 +33,7 @@ class SandboxBackend:
         self._host = LazyRunner(lambda: open_local_channel(self.environ_for(Access(host=True))))
         self._ports = set(config.settings.sandbox.ports)
         self._plan: Plan | None = None
-        self._site: Site | None = None
+        self._sandboxes: Sandboxes | None = None
 
     @property
     def cwd(self) -> str:
@@ -49,7 +49,9 @@ class SandboxBackend:
         if not (access.network and self._egress):
             return self._state.environ
         placeholders = self._egress.environment()
-        trust = self._layout.ca_environment() if (self._site.authority if self._site else placeholders) else {}
+        trust = (
+            self._layout.ca_environment() if (self._sandboxes.authority if self._sandboxes else placeholders) else {}
+        )
         unchanged = {name: value for name, value in {**trust, **placeholders}.items() if self._is_inherited(name)}
         return {**self._layout.proxy_environment(), **self._state.environ, **unchanged}
 
@@ -69,8 +71,8 @@ class SandboxBackend:
 
     @property
     def plan(self) -> "Plan":
-        if self._site:
-            return self._site.plan
+        if self._sandboxes:
+            return self._sandboxes.plan
         if not self._plan:
             from herma.backends.sandbox.planning import draw_up
 
@@ -80,41 +82,43 @@ class SandboxBackend:
     def host_path(self, path: str) -> str | None:
         return self.plan.host_path(path)
 
-    def _started(self) -> "Site":
-        if not self._site:
-            from herma.backends.sandbox.site import Site
+    def _started(self) -> "Sandboxes":
+        if not self._sandboxes:
+            from herma.backends.sandbox.sandboxes import Sandboxes
 
             first = self._state.first_cwd
             if first != self._config.workspace and not self.plan.can_read(first):
                 raise HermaError(f"terminal.cwd is {first}, which the sandbox hides. Add it to sandbox.read_paths.")
-            self._site = Site(self._config, self._layout, self.plan, self._egress, self._ports)
-        return self._site
+            self._sandboxes = Sandboxes(self._config, self._layout, self.plan, self._egress, self._ports)
+        return self._sandboxes
 
     def confinement(self) -> Confinement:
         """Starts the sandbox the first time, since only that shows which mechanism works."""
         from herma.backends.sandbox.mechanisms import gaps
 
-        if not (self._site and self._site.mechanism):
-            with self._session, (site := self._started()).watching(self.cwd):
-                site.client("online", online=True)
-        site = self._started()
-        return Confinement(site.mechanism, True, tuple(gaps(site.mechanism, site.landlock_version, site.plan)))
+        if not (self._sandboxes and self._sandboxes.mechanism):
+            with self._session, (sandboxes := self._started()).watching(self.cwd):
+                sandboxes.client("online", online=True)
+        sandboxes = self._started()
+        return Confinement(
+            sandboxes.mechanism, True, tuple(gaps(sandboxes.mechanism, sandboxes.landlock_version, sandboxes.plan))
+        )
 
     def run(self, command: str, on_output: OnOutput, timeout: float, access: Access, stdin: Stdin = None) -> Exit:
         with self._session:
-            site = self._started()
+            sandboxes = self._started()
             if access.host:
-                site.settle()
+                sandboxes.settle()
                 client = self._host.client()
                 outcome = self._session.run(client, command, self._host_environ(), on_output, timeout, stdin)[0]
             else:
-                outcome = self._run_confined(site, command, on_output, timeout, access, stdin)
-            for notice in self._notices(site):
+                outcome = self._run_confined(sandboxes, command, on_output, timeout, access, stdin)
+            for notice in self._notices(sandboxes):
                 on_output("stderr", notice.encode(errors="replace"))
             return outcome
 
     def _run_confined(
-        self, site: "Site", command: str, on_output: OnOutput, timeout: float, access: Access, stdin: Stdin
+        self, sandboxes: "Sandboxes", command: str, on_output: OnOutput, timeout: float, access: Access, stdin: Stdin
     ) -> Exit:
         with contextlib.ExitStack() as stack:
             name, plan = "online" if access.network else "offline", None
@@ -124,16 +128,18 @@ class SandboxBackend:
                 name, plan = "opened", self._opened(access)
                 stack.enter_context(openings.made_if_missing(access.write, plan))
                 stack.enter_context(openings.mount_points(plan, self.plan))
-            stack.enter_context(site.watching(self.cwd, plan))
+            stack.enter_context(sandboxes.watching(self.cwd, plan))
             if plan:
-                stack.callback(site.end, name)
-                stack.callback(site.note_transient, name, plan)
-            client = site.client(name, access.network, plan)
+                stack.callback(sandboxes.end, name)
+                stack.callback(sandboxes.note_transient, name, plan)
+            client = sandboxes.client(name, access.network, plan)
             environ, shims = dict(self.environ_for(access)), ""
             if access.host_tools:
-                from herma.backends.sandbox import tools
+                from herma.backends.sandbox.shims import installed_shims
 
-                shims = stack.enter_context(tools.shims(access.host_tools, self._layout.tools, site.settle)) + ":"
+                shims = (
+                    stack.enter_context(installed_shims(access.host_tools, self._layout.tools, sandboxes.settle)) + ":"
+                )
                 environ["PATH"] = shims + environ.get("PATH", os.defpath)
             before = self.cwd
             outcome, report = self._session.run(client, command, environ, on_output, timeout, stdin)
@@ -153,8 +159,8 @@ class SandboxBackend:
                 raise HermaError(f"{path!r} was not opened: it is not a resolved path, or a link has appeared in it.")
         return self.plan.opened(read, write)
 
-    def _notices(self, site: "Site") -> list[str]:
-        if not (notices := site.take_notices()):
+    def _notices(self, sandboxes: "Sandboxes") -> list[str]:
+        if not (notices := sandboxes.take_notices()):
             return []
         from herma.filters.visible import visible
 
@@ -171,12 +177,12 @@ class SandboxBackend:
 
         access = Access(write=(path,)) if access.host else access
         with self._session, self._on_host("write", path, access) as seen:
-            site = self._started()
-            with site.watching(os.path.dirname(path), self._opened(access) if access.write else None):
+            sandboxes = self._started()
+            with sandboxes.watching(os.path.dirname(path), self._opened(access) if access.write else None):
                 files.write(seen, data)
                 written = os.lstat(seen)
             if not os.path.lexists(seen) or os.lstat(seen).st_ino != written.st_ino:
-                raise HermaError(" ".join([f"Cannot write {path}.", *site.take_notices()]))
+                raise HermaError(" ".join([f"Cannot write {path}.", *sandboxes.take_notices()]))
 
     @contextlib.contextmanager
     def _on_host(self, verb: str, path: str, access: Access) -> Iterator[str]:
@@ -195,24 +201,24 @@ class SandboxBackend:
 
     def transient_paths(self) -> list[str]:
         """What commands have written that will not be there in the next session."""
-        return self._site.transient_paths() if self._site else []
+        return self._sandboxes.transient_paths() if self._sandboxes else []
 
     def open_port(self, port: int) -> None:
         if not 0 < port < 65536:
             raise HermaError(f"{port} is not a port number.")
         self._ports.add(port)
-        if self._site:
-            self._site.switchboard.open_port(port)
-            if self._site.mechanism == "seatbelt":
-                self._site.end("online")  # A profile cannot be changed once it is in force.
+        if self._sandboxes:
+            self._sandboxes.router.open_port(port)
+            if self._sandboxes.mechanism == "seatbelt":
+                self._sandboxes.end("online")  # A profile cannot be changed once it is in force.
 
     def closed_ports(self, ports: set[int]) -> set[int]:
         """Those of them on which the host is listening, and that commands cannot reach."""
-        return self._started().switchboard.hosts_own(ports) if ports and sys.platform == "linux" else set()
+        return self._started().router.hosts_own(ports) if ports and sys.platform == "linux" else set()
 
     def offer_ports(self, ports: set[int]) -> None:
         """Connections to these go to the egress, to be asked about. They take the place of those offered before."""
-        self._started().switchboard.offer_ports(ports)
+        self._started().router.offer_ports(ports)
 
     def interrupt(self) -> None:
         self._session.interrupt()
@@ -222,8 +228,8 @@ class SandboxBackend:
 
     def _tidy_up(self) -> None:
         self._host.close()
-        if site := self._site:
-            self._site = None
-            site.close()
+        if sandboxes := self._sandboxes:
+            self._sandboxes = None
+            sandboxes.close()
             # No command is left to carry these.
-            sys.stderr.writelines(self._notices(site))
+            sys.stderr.writelines(self._notices(sandboxes))

@@ -16,7 +16,7 @@ from herma.model import HermaError
 MOUNTING = ("bubblewrap", "namespaces")
 STRONGEST_FIRST = (*MOUNTING, "landlock") if sys.platform == "linux" else ("seatbelt",)
 
-# No --die-with-parent: it follows the thread that started the sandbox. The keeper ends it when the channel closes.
+# No --die-with-parent: it follows the thread that started the sandbox. The reaper ends it when the channel closes.
 _BUBBLEWRAP = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--as-pid-1", "--new-session", "--chdir", "/")
 _SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 

@@ -125,7 +125,7 @@ def listening(diagnostics: socket.socket) -> list[tuple[int, int]]:
     return found
 
 
-class Namespace:
+class Loopback:
     """One sandbox's own loopback, reached through sockets that its runner makes."""
 
     def __init__(self, side: socket.socket, diagnostics: socket.socket) -> None:
@@ -170,7 +170,7 @@ class Namespace:
         self._diagnostics.close()
 
 
-class Switchboard:
+class PortRouter:
     def __init__(
         self,
         egress: Egress | None,
@@ -190,8 +190,8 @@ class Switchboard:
         self._egress = egress
         self._publish = publish
         self._lock = threading.Lock()
-        self._online: dict[Namespace, bool] = {}
-        self._published: dict[int, tuple[Namespace, list[Listener]]] = {}
+        self._online: dict[Loopback, bool] = {}
+        self._published: dict[int, tuple[Loopback, list[Listener]]] = {}
 
     def handler(self, port: int) -> Handler | None:
         """What serves a port that leads out of the sandbox."""
@@ -202,19 +202,19 @@ class Switchboard:
             return lambda connection: egress.forward(connection.dup(), "127.0.0.1", port)
         return (lambda connection: egress.handle(connection.dup())) if port == self.proxy_port else None
 
-    def attach(self, namespace: Namespace, online: bool) -> None:
+    def attach(self, loopback: Loopback, online: bool) -> None:
         with self._lock:
-            self._online[namespace] = online
+            self._online[loopback] = online
             if online and (proxy := self.handler(self.proxy_port)):
-                namespace.offer(self.proxy_port, proxy, ipv6=False)
+                loopback.offer(self.proxy_port, proxy, ipv6=False)
             self._offer_all()
 
-    def detach(self, namespace: Namespace) -> None:
+    def detach(self, loopback: Loopback) -> None:
         with self._lock:
-            self._online.pop(namespace, None)
-            for port in [port for port, (owner, _) in self._published.items() if owner is namespace]:
+            self._online.pop(loopback, None)
+            for port in [port for port, (owner, _) in self._published.items() if owner is loopback]:
                 self._unpublish(port)
-            namespace.close()
+            loopback.close()
 
     def open_port(self, port: int) -> None:
         with self._lock:
@@ -233,25 +233,27 @@ class Switchboard:
         """In place of those offered before."""
         with self._lock:
             gone, self._offered = self._offered - ports - self.opened, ports
-            for namespace in self._online:
+            for loopback in self._online:
                 for port in gone:
-                    namespace.withdraw(port)
+                    loopback.withdraw(port)
             self._offer_all()
 
     def _offer_all(self) -> None:
-        for namespace in (namespace for namespace, online in self._online.items() if online):
+        for loopback in (loopback for loopback, online in self._online.items() if online):
             routes = {port: self.handler(port) for port in self.opened | self._offered}
-            routes |= {port: _joiner(owner, port) for port, (owner, _) in self._published.items() if owner != namespace}
+            routes |= {port: _joiner(owner, port) for port, (owner, _) in self._published.items() if owner != loopback}
             for port, handler in routes.items():
                 # Where a command's own server has the port, commands reach that one.
                 with contextlib.suppress(OSError):
                     if handler:
-                        namespace.offer(port, handler)
+                        loopback.offer(port, handler)
 
-    def refresh(self, busy: Callable[[Namespace], bool]) -> list[str]:
+    def refresh(self, busy: Callable[[Loopback], bool]) -> list[str]:
         """Follows the servers that commands have started and stopped. Returns notices."""
         with self._lock:
-            servers = {port: space for space in self._online if busy(space) for port in sorted(space.servers())}
+            servers = {
+                port: loopback for loopback in self._online if busy(loopback) for port in sorted(loopback.servers())
+            }
             gone = [port for port, (owner, _) in self._published.items() if servers.get(port) is not owner]
             for port in gone:
                 self._unpublish(port)
@@ -261,7 +263,7 @@ class Switchboard:
                 self._offer_all()
             return notices
 
-    def _publish_port(self, port: int, owner: Namespace) -> str | None:
+    def _publish_port(self, port: int, owner: Loopback) -> str | None:
         self._published[port] = (owner, [])
         # An opened port belongs to a service of the user's, which a command must not pose as while it is down.
         if self._publish and port >= _FIRST_PUBLISHED and port not in self.opened:
@@ -277,9 +279,9 @@ class Switchboard:
     def _unpublish(self, port: int) -> None:
         for listener in self._published.pop(port)[1]:
             listener.close(and_connections=False)
-        for namespace in self._online if port not in self.opened else ():
-            namespace.withdraw(port)
+        for loopback in self._online if port not in self.opened else ():
+            loopback.withdraw(port)
 
 
-def _joiner(owner: Namespace, port: int) -> Handler:
+def _joiner(owner: Loopback, port: int) -> Handler:
     return lambda connection: owner.join(connection, port)

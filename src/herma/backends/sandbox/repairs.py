@@ -1,4 +1,4 @@
-"""The sentinel's changes to the disk. Commands may be racing them, so none follows a link."""
+"""Puts protected files back. Commands may be racing them, so none follows a link."""
 
 import contextlib
 import os

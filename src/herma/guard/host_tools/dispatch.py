@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from herma.backends.sandbox.janitor import remove_tree
+from herma.backends.removal import remove_tree
 from herma.backends.sandbox.plan import Plan
-from herma.backends.sandbox.tools import ShimCall
+from herma.backends.sandbox.shims import ShimCall
 from herma.filters.addresses import is_this_machine
 from herma.guard.gate import Gate
 from herma.guard.host_tools import clients, compose, docker, gh, git, parsed

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 
-from herma.backends.sandbox.tools import ShimCall
+from herma.backends.sandbox.shims import ShimCall
 from herma.guard.host_tools.host import Host, Process
 from herma.guard.host_tools.private_git import OBJECT_ID, PrivateGit
 from herma.guard.host_tools.pushing import Push

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from herma.backends.protocol import Stream
 from herma.backends.sandbox.plan import Plan
-from herma.backends.sandbox.tools import ShimCall
+from herma.backends.sandbox.shims import ShimCall
 from herma.guard.session import Session
 from herma.model import HermaError
 from herma.policy.places import lineage

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
-from herma.backends.sandbox.janitor import remove_tree
+from herma.backends.removal import remove_tree
 from herma.backends.sandbox.layout import Layout
 from herma.config.keys import with_setting
 from herma.config.loading import Config

@@ -1,4 +1,4 @@
-"""How the sentinel reads the disk. It looks around every command, so it rereads only what may have changed."""
+"""How protected files are read. They are checked around every command, so this rereads only what may have changed."""
 
 import os
 import stat
@@ -24,7 +24,7 @@ def _is_settled(status: os.stat_result, by: float) -> bool:
     return by - status.st_ctime > (_CLOCK_TICK_SECONDS if status.st_ctime_ns % 1_000_000_000 else 2)
 
 
-class Sight:
+class DiskView:
     def __init__(self) -> None:
         self._since = time.time()
         self._files: dict[str, tuple[_Version, Entry]] = {}

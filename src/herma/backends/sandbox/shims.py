@@ -27,7 +27,7 @@ _COMMAND_SHELL = os.fsencode(f"bash\0--norc\0--noprofile\0-c\0{SCRIPT}\0")
 
 
 @contextlib.contextmanager
-def shims(tools: HostTools, parent: str, before_each: Callable[[], None]) -> Iterator[str]:
+def installed_shims(tools: HostTools, parent: str, before_each: Callable[[], None]) -> Iterator[str]:
     """Yields the folder to put first on PATH. Its name is the key to it: commands cannot list `parent`."""
     if bad := [name for name in tools.names if not name or "/" in name or name.startswith(".")]:
         raise HermaError(f"{bad[0]!r} cannot be the name of a host tool.")
@@ -56,7 +56,7 @@ class ShimCall:
         self._connection = connection
         self._sending = threading.Lock()
         self.shims = f"{folder}/bin"
-        # Not SO_PEERCRED: under Landlock it is Herma's broker that connects.
+        # Not SO_PEERCRED: under Landlock it is Herma that connects.
         _, notes, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size), socket.MSG_PEEK)
         self.started_by = _ancestors(_CREDENTIALS.unpack(notes[0][2])[0] if notes else 0)
         """The programs between it and the command's own shell, or None if it does not descend from that shell."""

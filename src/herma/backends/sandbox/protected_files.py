@@ -9,10 +9,10 @@ import stat
 from collections.abc import Callable
 
 from herma.backends.sandbox import gitconfig
+from herma.backends.sandbox.disk_view import DiskView, Entry
 from herma.backends.sandbox.plan import Plan, within_any
 from herma.backends.sandbox.repairs import move_out, put, unlock
 from herma.backends.sandbox.repositories import pointer_target
-from herma.backends.sandbox.sight import Entry, Sight
 from herma.config.home import expand_home
 from herma.policy.places import HOME_STARTUP, HOST_EXECUTED, is_within
 
@@ -36,7 +36,7 @@ def _content(entry: Entry | None) -> bytes:
     return entry[1] if entry and stat.S_ISREG(entry[0]) and isinstance(entry[1], bytes) else b""
 
 
-class Sentinel:
+class ProtectedFiles:
     def __init__(self, plan: Plan, user_home: str, set_aside: str) -> None:
         self.accepted: dict[str, Entry] = {}
         self.fixed: list[str] = []
@@ -56,8 +56,8 @@ class Sentinel:
             if os.path.isdir(path) and os.path.realpath(path) == path and not within_any(path, plan.projects)
         }
         """Of the user's own programs, which keep writing there. The mechanism alone protects these."""
-        self._sight = Sight()
-        self._look = self._sight.look
+        self._disk = DiskView()
+        self._look = self._disk.look
         self._settings: dict[bytes, list[gitconfig.Setting]] = {}
         self._below: dict[str, list[str]] = {}
         self._spared: Callable[[str], bool] = lambda path: True
@@ -158,7 +158,7 @@ class Sentinel:
         # A folder that cannot be listed can still hold a hook that git finds by name.
         if not os.access(folder, os.R_OK) and os.path.isdir(folder) and self._is_guarded(folder):
             unlock(folder)
-        return self._sight.listing(folder)
+        return self._disk.listing(folder)
 
     def _work_tree(self, top: str, outermost: bool = False) -> None:
         if not self._first_time("tree of", top):
@@ -217,7 +217,7 @@ class Sentinel:
             for name in ("worktrees", "modules"):
                 if inner := _exists(f"{folder}/{name}") and self._resolve(f"{folder}/{name}"):
                     self._git_folders_in(inner)
-        if top and (linked := self._sight.gitlinks(folder)):
+        if top and (linked := self._disk.gitlinks(folder)):
             for name in (name for first in linked.keys() & self._listing(top).keys() for name in linked[first]):
                 if _exists(f"{top}/{name}/.git") and os.path.realpath(f"{top}/{name}") == f"{top}/{name}":
                     self._submodule(f"{top}/{name}")

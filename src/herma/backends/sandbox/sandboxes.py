@@ -14,16 +14,17 @@ from herma.backends.client import RunnerClient
 from herma.backends.inside import files
 from herma.backends.inside.wire import UNAVAILABLE
 from herma.backends.protocol import Egress
+from herma.backends.removal import remove_tree
 from herma.backends.sandbox import mechanisms
-from herma.backends.sandbox.cell import Cell
 from herma.backends.sandbox.copies import Copier
-from herma.backends.sandbox.janitor import Janitor, remove_tree
+from herma.backends.sandbox.crash_cleanup import CrashCleanup
 from herma.backends.sandbox.layout import Layout
 from herma.backends.sandbox.mechanisms import MOUNTING, Launch, Unavailable
 from herma.backends.sandbox.mounts import root_secrets
 from herma.backends.sandbox.plan import Area, Plan
-from herma.backends.sandbox.ports import Listener, Namespace, Switchboard, in_background, listen_on_loopback
-from herma.backends.sandbox.sentinel import Sentinel
+from herma.backends.sandbox.ports import Listener, Loopback, PortRouter, in_background, listen_on_loopback
+from herma.backends.sandbox.protected_files import ProtectedFiles
+from herma.backends.sandbox.running import RunningSandbox
 from herma.backends.sandbox.transient import transient_paths
 from herma.config.loading import Config
 from herma.config.ports import own_ports
@@ -39,17 +40,17 @@ _NO_MECHANISM = (
 )
 
 
-class Site:
+class Sandboxes:
     def __init__(self, config: Config, layout: Layout, plan: Plan, egress: Egress | None, ports: set[int]) -> None:
         self._config, self._layout = config, layout
         self._settings = config.settings.sandbox
         self._shell = find_shell([path for path in os.get_exec_path(config.environ) if not plan.is_writable(path)])
         self.mechanism = ""
         self.landlock_version = 0
-        self.switchboard = Switchboard(
+        self.router = PortRouter(
             egress, layout.proxy_port, ports, self._settings.publish_ports, lambda: own_ports(config)
         )
-        self._cells: dict[str, Cell] = {}
+        self._running: dict[str, RunningSandbox] = {}
         self._host_listeners: list[Listener] = []
         self._lost: set[str] = set()
         self._notices = list(plan.notes)
@@ -64,19 +65,19 @@ class Site:
             _make_folders(config, layout, self.plan)
             Copier(config, layout, self.plan).copy(self.authority)
             self._copied = self._settings_now()
-            self._janitor = Janitor(layout)
+            self._crash_cleanup = CrashCleanup(layout)
         except OSError as error:
             remove_tree(layout.session)
             raise HermaError(f"The sandbox's folders cannot be made: {error}.") from None
-        self._sentinel = self._sentinel_for(self.plan)
+        self._protected = self._protected_for(self.plan)
 
-    def _sentinel_for(self, plan: Plan) -> Sentinel:
-        return Sentinel(plan, self._config.user_home, f"{self._config.profile_dir}/set-aside")
+    def _protected_for(self, plan: Plan) -> ProtectedFiles:
+        return ProtectedFiles(plan, self._config.user_home, f"{self._config.profile_dir}/set-aside")
 
     @contextlib.contextmanager
     def watching(self, cwd: str, plan: Plan | None = None) -> Iterator[None]:
         """Around anything done for the agent. What changes while none of its processes is alive is the user's doing."""
-        usual = self._sentinel
+        usual = self._protected
         with self._lock:
             self._settle()
             if not self._exposed:
@@ -85,11 +86,11 @@ class Site:
                 usual.visited_projects.add(repository)
                 self._notices += usual.enforce(spared=lambda path: is_within(path, repository))
             if plan:
-                self._sentinel = self._sentinel_for(plan)
-                self._sentinel.accepted, self._sentinel.visited_projects = usual.accepted, usual.visited_projects
-                self._notices += self._sentinel.enforce(spared=lambda path: not usual.plan.can_hold_changes(path))
+                self._protected = self._protected_for(plan)
+                self._protected.accepted, self._protected.visited_projects = usual.accepted, usual.visited_projects
+                self._notices += self._protected.enforce(spared=lambda path: not usual.plan.can_hold_changes(path))
             self._commanding = self._exposed = True
-            self._janitor.arm(self._sentinel)
+            self._crash_cleanup.arm(self._protected)
         try:
             yield
         finally:
@@ -97,9 +98,9 @@ class Site:
                 self._commanding = False
                 self._settle()
                 if plan:
-                    usual.accepted, self._sentinel = self._sentinel.accepted, usual
+                    usual.accepted, self._protected = self._protected.accepted, usual
                     self._notices += usual.enforce(spared=plan.is_released)
-                    self._janitor.arm(usual if self._exposed else None)
+                    self._crash_cleanup.arm(usual if self._exposed else None)
 
     def settle(self) -> None:
         """Before the host runs anything for the agent."""
@@ -110,7 +111,7 @@ class Site:
         for folder in lineage(cwd):
             if folder in self.plan.projects or self.plan.nearest(folder)[1].why != "workspace":
                 break
-            if not self._sentinel.covers(folder) and os.path.lexists(f"{folder}/.git"):
+            if not self._protected.covers(folder) and os.path.lexists(f"{folder}/.git"):
                 return folder
         return ""
 
@@ -119,15 +120,15 @@ class Site:
         if not self._exposed:
             return
         # Asked first: a process that ends during the check may have written after it.
-        busy = {cell.namespace for cell in self._cells.values() if cell.is_busy()}
-        self._notices += self._sentinel.enforce(spared=self._is_out_of_reach)
+        busy = {sandbox.loopback for sandbox in self._running.values() if sandbox.is_busy()}
+        self._notices += self._protected.enforce(spared=self._is_out_of_reach)
         self._exposed = self._commanding or bool(busy)
-        self._janitor.arm(self._sentinel if self._exposed else None)
-        self._notices += self.switchboard.refresh(busy.__contains__)
+        self._crash_cleanup.arm(self._protected if self._exposed else None)
+        self._notices += self.router.refresh(busy.__contains__)
         self._notices = list(dict.fromkeys(self._notices))[:_MAX_NOTICES]
 
     def _is_out_of_reach(self, path: str) -> bool:
-        return bool(self._cells) and all(cell.cannot_write(path) for cell in self._cells.values())
+        return bool(self._running) and all(sandbox.cannot_write(path) for sandbox in self._running.values())
 
     def _keep_watch(self) -> None:
         while not self._closing.wait(_PATROL_SECONDS):
@@ -143,13 +144,13 @@ class Site:
     def note_transient(self, name: str, plan: Plan) -> None:
         """Before a sandbox that was opened for one command ends, and its stand-in home with it."""
         with self._lock:
-            if cell := self._cells.get(name):
-                stand_ins = (path for path in transient_paths(plan, cell.root) if not plan.nearest(path)[1].source)
+            if sandbox := self._running.get(name):
+                stand_ins = (path for path in transient_paths(plan, sandbox.root) if not plan.nearest(path)[1].source)
                 self._lost.update(stand_ins)
 
     def transient_paths(self) -> list[str]:
         with self._lock:
-            roots = [cell.root for cell in self._cells.values()] or [os.devnull]
+            roots = [sandbox.root for sandbox in self._running.values()] or [os.devnull]
             paths = {path for root in roots for path in transient_paths(self.plan, root)}
             changed = (name for name, status in self._settings_now().items() if status != self._copied.get(name))
             return sorted({*paths, *self._lost, *(f"{self._config.user_home}/.{name}" for name in changed)})
@@ -165,19 +166,19 @@ class Site:
     def client(self, name: str, online: bool, plan: Plan | None = None) -> RunnerClient:
         """The sandbox of this name, started if need be. Call it while `watching`."""
         with self._lock:
-            if name in self._cells and not self._cells[name].client.is_alive():
+            if name in self._running and not self._running[name].client.is_alive():
                 self.end(name)
-            if name not in self._cells:
-                self._cells[name] = self._start(self._launch(plan or self.plan, online), online)
+            if name not in self._running:
+                self._running[name] = self._start(self._launch(plan or self.plan, online), online)
                 self._patrol = self._patrol or in_background(self._keep_watch)
-            return self._cells[name].client
+            return self._running[name].client
 
     def end(self, name: str) -> None:
         with self._lock:
-            if cell := self._cells.pop(name, None):
-                cell.close()
-                if cell.namespace:
-                    self.switchboard.detach(cell.namespace)
+            if sandbox := self._running.pop(name, None):
+                sandbox.close()
+                if sandbox.loopback:
+                    self.router.detach(sandbox.loopback)
 
     def _launch(self, plan: Plan, online: bool) -> Launch:
         secrets = dict.fromkeys(root_secrets(plan), Area("hidden", "only root may read it"))
@@ -186,10 +187,10 @@ class Site:
         return Launch(
             plan,
             layout,
-            self._sentinel.fixed,
+            self._protected.fixed,
             sockets=[layout.tools, *plan.granted, *([layout.temp] if online else [])],
-            ports=[layout.proxy_port, *self.switchboard.opened] if online else [],
-            reserved_ports=tuple(sorted(self.switchboard.reserved())),
+            ports=[layout.proxy_port, *self.router.opened] if online else [],
+            reserved_ports=tuple(sorted(self.router.reserved())),
             shell=self._shell,
             search_path=os.get_exec_path(self._config.environ),
             max_processes=self._settings.max_processes,
@@ -198,7 +199,7 @@ class Site:
             else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4 * 3,
         )
 
-    def _start(self, launch: Launch, online: bool) -> Cell:
+    def _start(self, launch: Launch, online: bool) -> RunningSandbox:
         """Once a mechanism has worked, the session never falls back to another."""
         chosen = self.mechanism or self._settings.mechanism
         reasons = []
@@ -207,22 +208,22 @@ class Site:
                 launch if mechanism in MOUNTING else structs.replace(launch, plan=launch.plan.without_substitutes())
             )
             try:
-                cell = self._start_under(mechanism, usable, online)
+                sandbox = self._start_under(mechanism, usable, online)
             except Unavailable as error:
                 reasons.append(f"{mechanism}: {error}")
                 continue
             if not self.mechanism and mechanism not in MOUNTING:
                 self.plan = self.plan.without_substitutes()
             self.mechanism = mechanism
-            return cell
+            return sandbox
         raise HermaError(_NO_MECHANISM.format(reasons="; ".join(reasons)))
 
-    def _start_under(self, mechanism: str, launch: Launch, online: bool) -> Cell:
+    def _start_under(self, mechanism: str, launch: Launch, online: bool) -> RunningSandbox:
         with contextlib.ExitStack() as on_failure:
             side, far = socket.socketpair()
             on_failure.enter_context(side)
             with far:
-                channel = mechanisms.start(mechanism, launch, far, self._janitor.life)
+                channel = mechanisms.start(mechanism, launch, far, self._crash_cleanup.life)
             try:
                 client = RunnerClient(channel)
             except HermaError as error:
@@ -236,51 +237,51 @@ class Site:
                 ) from None
             on_failure.callback(client.close)
             try:
-                namespace = self._connect(mechanism, launch, side, online)
+                loopback = self._connect(mechanism, launch, side, online)
             except OSError as error:
                 raise HermaError(
                     f"The sandbox's network cannot be set up, so the command did not run: {error}."
                 ) from None
             on_failure.pop_all()
-            return Cell(client, channel.pid, namespace, launch.fixed if mechanism in MOUNTING else ())
+            return RunningSandbox(client, channel.pid, loopback, launch.fixed if mechanism in MOUNTING else ())
 
-    def _connect(self, mechanism: str, launch: Launch, side: socket.socket, online: bool) -> Namespace | None:
+    def _connect(self, mechanism: str, launch: Launch, side: socket.socket, online: bool) -> Loopback | None:
         if mechanism == "seatbelt":
             side.close()
-            if not self._host_listeners and (proxy := self.switchboard.handler(self._layout.proxy_port)):
+            if not self._host_listeners and (proxy := self.router.handler(self._layout.proxy_port)):
                 self._host_listeners = listen_on_loopback(socket.socket, self._layout.proxy_port, proxy)
             return None
         note, descriptors, _, _ = socket.recv_fds(side, 1, 1)
         self.landlock_version = note[0]
         os.set_inheritable(descriptors[0], False)
         if mechanism == "landlock":
-            from herma.backends.sandbox.broker import Broker
+            from herma.backends.sandbox.socket_calls import SocketCalls
 
             side.close()
-            Broker(descriptors[0], self.switchboard, launch.plan, launch.sockets, online)
+            SocketCalls(descriptors[0], self.router, launch.plan, launch.sockets, online)
             return None
-        namespace = Namespace(side, socket.socket(fileno=descriptors[0]))
+        loopback = Loopback(side, socket.socket(fileno=descriptors[0]))
         try:
-            self.switchboard.attach(namespace, online)
+            self.router.attach(loopback, online)
         except OSError:
-            self.switchboard.detach(namespace)
+            self.router.detach(loopback)
             raise
-        return namespace
+        return loopback
 
     def close(self) -> None:
         self._closing.set()
         with self._lock:
-            for cell in self._cells.values():
-                cell.client.close()
+            for sandbox in self._running.values():
+                sandbox.client.close()
             try:
                 self._settle()
             finally:
-                for name in list(self._cells):
+                for name in list(self._running):
                     self.end(name)
                 for listener in self._host_listeners:
                     listener.close()
                 remove_tree(self._layout.session)
-                self._janitor.dismiss()
+                self._crash_cleanup.dismiss()
 
 
 def _make_folders(config: Config, layout: Layout, plan: Plan) -> None:

@@ -6,18 +6,16 @@ import stat
 from collections.abc import Iterable
 
 from herma.backends.client import RunnerClient
-from herma.backends.inside.keeper import is_childless
 from herma.backends.inside.processes import read_proc
-from herma.backends.sandbox.ports import Namespace
+from herma.backends.inside.reaper import is_childless
+from herma.backends.sandbox.ports import Loopback
 from herma.policy.places import lineage
 
 
-class Cell:
-    def __init__(
-        self, client: RunnerClient, launcher: int, namespace: Namespace | None, mounted: Iterable[str]
-    ) -> None:
+class RunningSandbox:
+    def __init__(self, client: RunnerClient, launcher: int, loopback: Loopback | None, mounted: Iterable[str]) -> None:
         self.client = client
-        self.namespace = namespace
+        self.loopback = loopback
         # Before any command has run, the runner is the end of a single line of descent.
         self._runner = launcher
         while children := read_proc(f"{self._runner}/task/{self._runner}/children").split():

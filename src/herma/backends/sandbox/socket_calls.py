@@ -1,6 +1,6 @@
 """Carries out `connect` and `listen` for commands that share the host's network, as they do under Landlock.
 
-The kernel pauses the call and reports it. The broker takes a copy of the socket and of the address, and acts on its
+The kernel pauses the call and reports it. Herma takes a copy of the socket and of the address, and acts on its
 copies, so a command cannot change either after they were checked.
 """
 
@@ -19,7 +19,7 @@ from herma.backends.inside import seccomp
 from herma.backends.inside.linux import SOCKET_DIAGNOSTICS, Libc
 from herma.backends.inside.processes import read_proc
 from herma.backends.sandbox.plan import Plan, within_any
-from herma.backends.sandbox.ports import Handler, Switchboard, in_background, listening
+from herma.backends.sandbox.ports import Handler, PortRouter, in_background, listening
 
 _RECEIVE, _SEND, _STILL_WAITING = 0xC0502100, 0xC0182101, 0x40082102
 _NOTIFICATION = struct.Struct("=QIIiIQ6Q")
@@ -31,14 +31,12 @@ _MAX_CONNECTIONS = 512
 _LOCAL = ("127.0.0.1", "0.0.0.0", "::1", "::", "::ffff:127.0.0.1")
 
 
-class Broker:
-    def __init__(
-        self, notifications: int, switchboard: Switchboard, plan: Plan, sockets: list[str], online: bool
-    ) -> None:
+class SocketCalls:
+    def __init__(self, notifications: int, router: PortRouter, plan: Plan, sockets: list[str], online: bool) -> None:
         self._notifications = notifications
-        self._switchboard, self._plan, self._sockets, self._online = switchboard, plan, sockets, online
+        self._router, self._plan, self._sockets, self._online = router, plan, sockets, online
         # An offline command must not reach a server that has the proxy.
-        self._servers = switchboard.own_servers if online else set()
+        self._servers = router.own_servers if online else set()
         self._libc = Libc()
         self._calls = threading.Semaphore(_MAX_CALLS)
         self._connections = threading.Semaphore(_MAX_CONNECTIONS)
@@ -111,12 +109,12 @@ class Broker:
             name = os.fstat(server.fileno()).st_ino
         self._keep_off_reserved_ports(server)
         self._servers.add(name)
-        self._switchboard.own_servers.add(name)
+        self._router.own_servers.add(name)
         server.listen(backlog)
         self._keep_off_reserved_ports(server)  # another thread may have bound it meanwhile
 
     def _keep_off_reserved_ports(self, server: socket.socket) -> None:
-        if server.family != socket.AF_UNIX and server.getsockname()[1] in self._switchboard.reserved():
+        if server.family != socket.AF_UNIX and server.getsockname()[1] in self._router.reserved():
             with contextlib.suppress(OSError):
                 server.shutdown(socket.SHUT_RDWR)
             raise OSError(errno.EADDRINUSE, "")
@@ -148,7 +146,7 @@ class Broker:
         owners = _listeners_at(port) if self._servers else set()
         if owners and owners <= self._servers:
             client.connect((host, port))
-        elif self._online and (handler := self._switchboard.handler(port)):
+        elif self._online and (handler := self._router.handler(port)):
             self._lead_out(client, handler)
         else:
             raise OSError(errno.ECONNREFUSED, "")
