@@ -662,3 +662,20 @@ def test_a_kill_at_any_point_loses_nothing_and_running_again_completes(home, sta
         if not was_killed:
             break
     assert point > 40
+
+
+def test_a_diff_is_a_patch_that_git_applies(workspace, tmp_path):
+    rng, store = random.Random(7), make(workspace)
+
+    def text():
+        return "".join(rng.choices(["a\n", "b\n", "\n", "same\n" * 8], k=rng.randrange(12))) + rng.choice("\nz")
+
+    before = {f"f{number}": text() for number in range(60)}
+    write(workspace, before)
+    write(tmp_path, before)
+    with command(store):
+        write(workspace, {name: text() for name in [*before, "new"]})
+        (workspace / "f0").unlink()
+    (workspace.parent / "patch").write_text("".join(file.text for file in store.diff(None, str)))
+    git(tmp_path, "apply", "--whitespace=nowarn", str(workspace.parent / "patch"))
+    assert tree(tmp_path) == tree(workspace)

@@ -152,6 +152,8 @@ def report(error: BaseException) -> int:
     """Tells the user of a failure, and returns the exit code."""
     if isinstance(error, KeyboardInterrupt):
         return INTERRUPTED_EXIT
+    if isinstance(error, OSError) and error.strerror:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
     if isinstance(error, (HermaError, OSError)):
         return _fail(str(error))
     if os.environ.get("HERMA_DEBUG"):

@@ -1,15 +1,18 @@
 """What a checkpoint's commands changed, as text that is safe to show."""
 
 from collections.abc import Callable, Iterator
-from difflib import unified_diff
+from difflib import SequenceMatcher
+from typing import Any
 
 from msgspec import Struct
+from rapidfuzz.distance import Levenshtein
 
 from herma.filters.visible import one_line, visible
 from herma.store.checkpoints.storage import Store
 from herma.store.checkpoints.values import MB, Change, Checkpoint, Entry, Kind, git_folder_of, is_folder, same
 
 _LARGEST_SHOWN = MB
+_MOST_LINES = 100_000
 
 
 class FileDiff(Struct, frozen=True):
@@ -59,11 +62,40 @@ def _lines(store: Store, change: Change, redact: Callable[[str], str]) -> Iterat
     old, new = redact(old), redact(new)
     if old == new:
         yield "Only redacted text differs."
-    labels = f"a/{name}" if before else "/dev/null", f"b/{name}" if after else "/dev/null"
-    for at, line in enumerate(unified_diff(_split(old), _split(new), *labels)):
+        return
+    yield f"--- a/{name}" if before else "--- /dev/null"
+    yield f"+++ b/{name}" if after else "+++ /dev/null"
+    for line in _hunks(_split(old), _split(new)):
         yield visible(line.removesuffix("\n"))
-        if at > 1 and not line.endswith("\n"):
+        if not line.endswith("\n"):
             yield "\\ No newline at end of file"
+
+
+class _Matcher(SequenceMatcher[str]):
+    """difflib's own matching takes minutes on a large file with many changes."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        self._steps = Levenshtein.opcodes(old, new).as_list()
+
+    def get_opcodes(self) -> list[Any]:
+        return self._steps
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    for steps in _Matcher(old, new).get_grouped_opcodes():
+        first, last = steps[0], steps[-1]
+        yield f"@@ -{_range(first[1], last[2])} +{_range(first[3], last[4])} @@\n"
+        for kind, old_start, old_end, new_start, new_end in steps:
+            if kind == "equal":
+                yield from (f" {line}" for line in old[old_start:old_end])
+            else:
+                yield from (f"-{line}" for line in old[old_start:old_end])
+                yield from (f"+{line}" for line in new[new_start:new_end])
+
+
+def _range(start: int, end: int) -> str:
+    length = end - start
+    return str(end) if length == 1 else f"{start + 1 if length else start},{length}"
 
 
 def _text(store: Store, entry: Entry | None) -> str | None:
@@ -72,7 +104,7 @@ def _text(store: Store, entry: Entry | None) -> str | None:
     if entry.size > _LARGEST_SHOWN:
         return None
     data = b"link to %s\n" % entry.content if entry.kind is Kind.LINK else b"".join(store.read(entry))
-    return None if b"\0" in data else data.decode(errors="backslashreplace")
+    return None if b"\0" in data or data.count(b"\n") > _MOST_LINES else data.decode(errors="backslashreplace")
 
 
 def _split(text: str) -> list[str]:
