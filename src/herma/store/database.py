@@ -17,7 +17,7 @@ _WRITABLE = "Check that you may write to it and to its folder, and that the disk
 _DAMAGED = "It is damaged. Restore it from a backup, or move it and its -wal and -shm files aside to start afresh."
 _FIXES = {
     sqlite3.SQLITE_BUSY: "Another process has kept it locked. Try again, or stop that process.",
-    sqlite3.SQLITE_FULL: "The disk is full. Free some space.",
+    sqlite3.SQLITE_FULL: "Free some disk space.",
     sqlite3.SQLITE_IOERR: "Check the disk's free space and health.",
     sqlite3.SQLITE_READONLY: _WRITABLE,
     sqlite3.SQLITE_CANTOPEN: _WRITABLE,
