@@ -73,7 +73,9 @@ def load_config(
     origins: dict[str, str] = {}
     path = os.path.join(profile_dir, CONFIG_FILE)
     if found := _load_yaml(profile_dir, path, trusted=True):
-        settings = msgspec.convert(found[0], Settings)
+        # Section by section, since msgspec takes a while to study each type that it meets.
+        types = Settings.__annotations__
+        settings = Settings(**{key: msgspec.convert(value, types[key]) for key, value in found[0].items()})
         _note_origins(origins, path, *found)
 
     if (redact := switch("HERMA_REDACT_SECRETS", variable("HERMA_REDACT_SECRETS"))) is not None:
