@@ -42,7 +42,8 @@ def beyond_undo(session: Session, paths: Iterable[str]) -> dict[str, str]:
 def not_undoable(session: Session, findings: Iterable[Finding], effects: Effects | None) -> dict[str, str]:
     """Of the whole command: what needs no approval, such as deleting one file by name, can be past an undo too."""
     changed = {*effects.removed, *filter(os.path.isfile, effects.written)} if effects else set()
-    return session.checkpoints.not_covered(paths_at_risk(findings)) | beyond_undo(session, changed)
+    at_risk = paths_at_risk(findings)
+    return session.checkpoints.not_covered(at_risk) | beyond_undo(session, changed.difference(at_risk))
 
 
 def blast_radius(session: Session, findings: tuple[Finding, ...], effects: Effects | None = None) -> Iterator[str]:
