@@ -1,10 +1,20 @@
-"""Makes a short process, such as a hook, start sooner. Nearly all of its time goes on imports."""
+"""Makes a short process, such as a hook, start sooner. Nearly all of its time goes on imports.
+
+Each short cut here gives way to Python's own route when it does not fit, so a wrong guess costs only time.
+"""
 
 import gc
+import marshal
 import os
 import sys
+from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import SimpleNamespace
+from importlib.util import MAGIC_NUMBER
+from types import CodeType, ModuleType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _SOURCES = os.path.dirname(os.path.dirname(__file__))
 
@@ -24,26 +34,66 @@ class _OwnModules:
         stem = f"{_SOURCES}/{name.replace('.', '/')}"
         for path, folders in ((f"{stem}.py", None), (f"{stem}/__init__.py", [stem])):
             if os.access(path, os.R_OK):
-                spec = ModuleSpec(name, SourceFileLoader(name, path), origin=path)
-                spec.submodule_search_locations, spec.has_location = folders, True
+                spec = ModuleSpec(name, loader := _Loader(name, path), origin=path)
+                spec.submodule_search_locations, spec.has_location, spec.cached = folders, True, loader.cached
                 return spec
         return None
 
 
+class _Loader(SourceFileLoader):
+    """Takes up-to-date bytecode (PEP 552) in a few system calls."""
+
+    def __init__(self, name: str, path: str) -> None:
+        super().__init__(name, path)
+        folder, _, file = path.rpartition("/")
+        self.cached = f"{folder}/__pycache__/{file[:-3]}.{sys.implementation.cache_tag}.pyc"
+
+    def get_code(self, fullname: str) -> CodeType | None:
+        try:
+            source = os.stat(self.path)
+            stamp = (int(source.st_mtime) << 32 | source.st_size << 64).to_bytes(12, "little")
+            with open(self.cached, "rb", buffering=0) as file:
+                data = file.read()
+            if data.startswith(MAGIC_NUMBER + stamp):
+                code: CodeType = marshal.loads(memoryview(data)[16:])
+                if code.co_filename == self.path:
+                    return code
+        except (OSError, OverflowError):
+            pass
+        return super().get_code(fullname)
+
+
+class _Postponed(ModuleType):
+    """Stands in for a module, and imports it as soon as anything is asked of it that was not foreseen."""
+
+    def __getattr__(self, attribute: str) -> "Any":
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        self.step_aside()
+        return getattr(import_module(self.__name__), attribute)
+
+    def step_aside(self) -> None:
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+
+
 def _import_msgspec() -> None:
-    """It brings in modules that such a process has no use for, at a fifth of its time. They get stand-ins."""
-    stand_ins = {
-        "typing_extensions": None,
-        "platform": SimpleNamespace(system=lambda: os.uname().sysname),
-        "msgspec.inspect": SimpleNamespace(),
-        "msgspec._json_schema": SimpleNamespace(schema=None, schema_components=None),
-    }
-    stand_ins = {name: module for name, module in stand_ins.items() if name not in sys.modules}
-    sys.modules.update(stand_ins)  # type: ignore[arg-type]
+    """It brings in modules that such a process seldom needs, at a fifth of its time. They load at their first use."""
+    names = ("platform", *(f"msgspec.{name}" for name in ("_json_schema", "inspect", "toml", "yaml")))
+    platform, schemas, *_ = postponed = [_Postponed(name) for name in names]
+    vars(platform)["system"] = lambda: os.uname().sysname
+    for name in ("schema", "schema_components"):
+        vars(schemas)[name] = lambda *args, _name=name, **options: schemas.__getattr__(_name)(*args, **options)
+    for module in postponed:
+        sys.modules.setdefault(module.__name__, module)
+    # None is how Python is told that a module is not there. To msgspec this one is optional.
+    is_hidden = sys.modules.setdefault("typing_extensions", None) is None  # type: ignore[arg-type]
     try:
         import msgspec  # noqa: F401
-    except (ImportError, AttributeError):
-        pass  # This version needs the real ones, and gets them when it is next imported.
+    except ImportError:
+        pass  # The next import of it, with nothing hidden, succeeds or says why not.
     finally:
-        for name in stand_ins:
-            sys.modules.pop(name, None)
+        for module in postponed:
+            module.step_aside()
+        if is_hidden:
+            del sys.modules["typing_extensions"]

@@ -95,7 +95,7 @@ def test_verify_notices_a_hook_that_is_off_altered_or_broken(home, workspace, he
     done = herma("protect", "--verify")
     assert "NOT installed" in done.stdout and done.returncode == 1
     herma("protect", "claude")
-    assert "Nothing" not in path.read_text() and path.read_text().count("herma hook claude") == 4
+    assert "Nothing" not in path.read_text() and path.read_text().count("herma hook claude") == 5
 
 
 @pytest.mark.parametrize(

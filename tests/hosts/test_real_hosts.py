@@ -144,8 +144,9 @@ def test_asks_wait_secrets_are_masked_and_changes_can_be_undone(host, workspace,
     configure("approvals:\n  ask: ['touch asked*']\n")
     (workspace / "canary").write_text("first\n")
     host.herma("protect", host.name)
-    calls = host.shell("touch asked"), host.shell("cat .env"), host.shell("echo second > canary")
-    asked, shown, _ = host.drive(*calls)
+    calls = map(host.shell, ("touch asked", "cat .env", "cat .env missing", "echo second > canary"))
+    asked, shown, failed, _ = host.drive(*calls)
+    assert "SHOP_API_TOKEN=[REDACTED:" in failed and "No such file" in failed
     assert not (workspace / "asked").exists()
     assert ("Herma asks" if host.name == "claude" else "herma approve") in asked
     assert "SHOP_API_TOKEN=[REDACTED:" in shown and secret not in host.sent

@@ -1,23 +1,28 @@
 """Reads a host's JSON."""
 
-import json
 import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from herma.guard.hosted import json_text
 from herma.guard.hosted.calls import Call, Step
 from herma.hosts.tools import steps_of, text_in
 from herma.model import HermaError
 
-Moment = Literal["before", "after", "end", "other"]
+Moment = Literal["start", "before", "shell failed", "after", "end", "other"]
+MAX_INPUT_BYTES = 64 << 20
+SHELL_FAILED = "herma_shell_failed"
+"""The event that `claude_shell`'s trap sends."""
 
 _MOMENTS: dict[Moment, str] = {
+    "start": "sessionstart",
+    "shell failed": SHELL_FAILED,
     "after": """posttooluse posttoolusefailure aftertool post_tool_call transform_tool_result aftershellexecution
         afterfileedit aftermcpexecution""",
     "end": "stop afteragent sessionend on_session_end",
-    "other": """sessionstart userpromptsubmit notification subagentstart subagentstop precompact postcompact
+    "other": """userpromptsubmit notification subagentstart subagentstop precompact postcompact
         permissionrequest beforeagent beforemodel aftermodel beforetoolselection precompress beforesubmitprompt
         afteragentresponse afteragentthought on_session_start pre_llm_call post_llm_call""",
 }
@@ -44,8 +49,10 @@ class Event(Struct, frozen=True):
 
 
 def read_event(host: str, data: bytes, environ: Mapping[str, str]) -> Event:
+    if len(data) > MAX_INPUT_BYTES:
+        raise HermaError(f"The input is larger than the limit of {MAX_INPUT_BYTES >> 20} MB.")
     try:
-        payload = json.loads(data.decode("utf-8-sig"))
+        payload = json_text.loads(data)
     except (ValueError, RecursionError):
         raise HermaError("The hook's input is not JSON in UTF-8.") from None
     if not isinstance(payload, dict):
@@ -84,8 +91,8 @@ def read_event(host: str, data: bytes, environ: Mapping[str, str]) -> Event:
         in_background=any(arguments.get(flag) is True for flag in ("run_in_background", "is_background", "background")),
         subagent=text_in(payload, "agent_id", default=""),
     )
-    result = payload.get("tool_response", extra.get("result"))
     outcome = "failed" if name.lower().endswith("failure") else "finished"
+    result = payload.get("error" if outcome == "failed" else "tool_response", extra.get("result"))
     return Event(name, moment, call, arguments, result, outcome, bool(plugin))
 
 
@@ -102,7 +109,7 @@ def _tool(host: str, event: str, payload: dict[str, Any]) -> tuple[str, dict[str
         raise HermaError("The hook's input names no tool.")
     if isinstance(arguments, str) and host == "cursor":
         try:
-            arguments = json.loads(arguments)
+            arguments = json_text.loads(arguments)
         except ValueError:
             raise HermaError("The tool's input is not JSON.") from None
     if isinstance(arguments, str) and tool == "apply_patch":
@@ -138,9 +145,9 @@ def _codex_workdir(transcript: str, call_id: str) -> str:
         lines = [line for line in file.read().split(b"\n") if call_id.encode(errors="replace") in line]
     for line in reversed(lines):
         try:
-            item = json.loads(line)["payload"]
+            item = json_text.loads(line)["payload"]
             if item["call_id"] == call_id:
-                return text_in(json.loads(item["arguments"]), "workdir", default="")
+                return text_in(json_text.loads(item["arguments"]), "workdir", default="")
         except (ValueError, KeyError, TypeError, AttributeError):
             continue
     return ""

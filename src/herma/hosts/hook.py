@@ -3,14 +3,16 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from herma.guard.hosted.calls import Ruling
 from herma.hosts import replies
-from herma.hosts.events import Event, read_event
+from herma.hosts.events import MAX_INPUT_BYTES, Event, read_event
 from herma.model import HermaError
 
-MAX_INPUT_BYTES = 64 << 20
+if TYPE_CHECKING:
+    from herma.guard.hosted.session import HostedSession
+
 _WITHHELD = "Herma could not check this result for secrets, so it is withheld. The call did run."
 # A project can set variables for some hosts, which pass them on to their hooks. This one can only tighten.
 _KEPT_VARIABLE = "HERMA_WRITE_SAFE_ROOT"
@@ -21,26 +23,18 @@ def answers(host: str, options: dict[str, str], deadline: float) -> Iterator[str
     event = None
     try:
         with open(0, "rb", closefd=False) as source:
-            data = source.read(MAX_INPUT_BYTES + 1)
-        if len(data) > MAX_INPUT_BYTES:
-            raise HermaError(f"The input is larger than the limit of {MAX_INPUT_BYTES >> 20} MB.")
-        event = read_event(host, data, os.environ)
-        if event.moment == "other" or (event.moment == "before" and not event.call.steps):
+            event = read_event(host, source.read(MAX_INPUT_BYTES + 1), os.environ)
+        if event.moment == "start" and host == "claude" and (script := os.environ.get("CLAUDE_ENV_FILE")):
+            from herma.hosts.claude_shell import set_trap
+
+            set_trap(event.call, script)
+        if event.moment in ("start", "other") or (event.moment == "before" and not event.call.steps):
             yield replies.ruling(event, Ruling("pass"))
             return
         if event.moment != "before":
             yield replies.withheld(event, _WITHHELD)
-        from herma.guard.hosted.session import HostedSession
-
-        if event.moment == "before":
-            from herma.guard.hosted.ruling import JudgedSession
-
-            judged = JudgedSession(event.call, _environment(options), deadline - time.monotonic())
-            session: HostedSession = judged
-            yield replies.ruling(event, judged.before())
-        else:
-            session = HostedSession(event.call, _environment(options), deadline - time.monotonic())
-            yield replies.result(event, _redacted(event.result, session.redact))
+        session, answer = _answer(event, _environment(options), deadline - time.monotonic())
+        yield answer
     except Exception as error:
         yield _failure(host, event, error)
         return
@@ -52,6 +46,22 @@ def answers(host: str, options: dict[str, str], deadline: float) -> Iterator[str
     session.close()
     # Returning would free the session, and so close its database after all.
     yield None
+
+
+def _answer(event: Event, environ: dict[str, str], seconds: float) -> tuple["HostedSession", str]:
+    if event.moment == "before":
+        from herma.guard.hosted.ruling import JudgedSession
+
+        judged = JudgedSession(event.call, environ, seconds)
+        return judged, replies.ruling(event, judged.before())
+    from herma.guard.hosted.session import HostedSession
+
+    session = HostedSession(event.call, environ, seconds)
+    if event.moment == "shell failed":
+        from herma.hosts.claude_shell import mask_output
+
+        mask_output(session.redact, _WITHHELD)
+    return session, replies.result(event, _redacted(event.result, session.redact))
 
 
 def _environment(options: dict[str, str]) -> dict[str, str]:

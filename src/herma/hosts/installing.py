@@ -4,15 +4,17 @@ import json
 import os
 import re
 import shlex
+import site
 import stat
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
+import herma
 from herma.config.files import decode_text, ensure_private_dir, read_bytes, write_atomically
 from herma.config.loading import Config
 from herma.guard.hosted.agents import AGENTS
@@ -23,7 +25,10 @@ HOST_SECONDS = 60
 """Well past the hook's own deadline, since a host that gives up first runs the call."""
 # For each event, whether a failure of the hook must block.
 EVENTS = {
-    "claude": {"PreToolUse": True, "PostToolUse": False, "PostToolUseFailure": False, "Stop": False},
+    "claude": {
+        "PreToolUse": True,
+        **dict.fromkeys(("PostToolUse", "PostToolUseFailure", "SessionStart", "Stop"), False),
+    },
     "codex": {"PreToolUse": True, "PostToolUse": True, "Stop": False},
     "gemini": {"BeforeTool": True, "AfterTool": True, "AfterAgent": False},
     "cursor": {
@@ -49,13 +54,10 @@ class Change(Struct, frozen=True):
 
 def hook_command(host: str, config: Config, profile: str | None) -> list[str]:
     """It looks nothing up in PATH, and Python takes no module from the working directory or from PYTHONPATH."""
-    scripts = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))]
-    # Isolated mode would also drop the user's own site-packages, where `pip install --user` puts Herma.
-    for folder, flag in zip(scripts, ("-I", "-EP"), strict=True):
-        if os.path.isfile(script := os.path.join(folder, "herma")):
-            chosen = ["--profile", config.profile] if profile or config.environ.get("HERMA_PROFILE") else []
-            return [sys.executable, flag, script, "hook", host, "--home", config.home, *chosen]
-    raise HermaError(f"Cannot find the herma command in {scripts[0]}. Install Herma with pip, pipx or uv.")
+    # Isolated mode would also drop the user's own site-packages, where `pip install --user` puts the libraries.
+    flags = "-EPS" if msgspec.__file__.startswith(f"{site.getusersitepackages()}/") else "-IS"
+    chosen = ["--profile", config.profile] if profile or config.environ.get("HERMA_PROFILE") else []
+    return [sys.executable, flags, os.path.dirname(herma.__file__), "hook", host, "--home", config.home, *chosen]
 
 
 def host_folder(host: str, config: Config) -> str:

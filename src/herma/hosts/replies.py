@@ -1,17 +1,14 @@
 """Answers in the form that each host obeys. No objection is silence, since a yes would skip the host's own prompt."""
 
-import json
 from typing import Any
 
 from herma.guard.hosted.calls import Ruling
+from herma.guard.hosted.json_text import dumps
 from herma.hosts.events import Event
 
 # Claude Code ignores a replacement whose fields of fixed choices have changed.
 _CHOICES = ("type", "mode", "status")
-
-
-def _json(answer: dict[str, Any]) -> str:
-    return json.dumps(answer, separators=(",", ":"))
+_LEAKED = "Herma could not mask a secret in this failed call's output, so the model sees it. Replace that secret."
 
 
 def _sound(text: str) -> str:
@@ -22,8 +19,8 @@ def _sound(text: str) -> str:
 def refusal(host: str, reason: str) -> str:
     reason = _sound(reason)
     if host == "cursor":
-        return _json({"permission": "deny", "user_message": reason, "agent_message": reason})
-    return _json({"decision": "block", "reason": reason})
+        return dumps({"permission": "deny", "user_message": reason, "agent_message": reason})
+    return dumps({"decision": "block", "reason": reason})
 
 
 def ruling(event: Event, ruled: Ruling) -> str:
@@ -32,15 +29,15 @@ def ruling(event: Event, ruled: Ruling) -> str:
         return refusal(host, ruled.reason)
     if host == "cursor":
         # It counts silence as a failure.
-        return _json({"permission": "allow"} if event.moment == "before" else {})
+        return dumps({"permission": "allow"} if event.moment == "before" else {})
     arguments = _restored(event.arguments, ruled.restored) if ruled.restored else None
     if event.by_plugin:
         answer = {"decision": ruled.answer, "reason": _sound(ruled.reason), "shown": ruled.shown, "args": arguments}
-        return _json(answer)
+        return dumps(answer)
     output: dict[str, Any] = {"updatedInput": arguments} if arguments else {}
     if ruled.answer == "ask":
         output |= {"permissionDecision": "ask", "permissionDecisionReason": _sound(ruled.reason)}
-    return _json({"hookSpecificOutput": {"hookEventName": "PreToolUse", **output}}) if output else ""
+    return dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **output}}) if output else ""
 
 
 def _restored(value: Any, restored: dict[str, str], name: str = "") -> Any:
@@ -64,18 +61,20 @@ def result(event: Event, shown: Any) -> str:
     """Puts `shown` in place of the tool's result, if they differ and the host allows it."""
     host = event.call.host
     if event.by_plugin:
-        return _json({"decision": "pass", "result": shown} if shown != event.result else {"decision": "pass"})
+        return dumps({"decision": "pass", "result": shown} if shown != event.result else {"decision": "pass"})
+    if host == "claude" and event.outcome == "failed" and shown != event.result:
+        return dumps({"systemMessage": _LEAKED})
     if not _can_replace(event) or shown == event.result:
         return "{}" if host == "cursor" else ""
     if host == "claude":
         field = "updatedMCPToolOutput" if event.call.tool.startswith("mcp__") else "updatedToolOutput"
-        return _json({"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": shown, field: shown}})
+        return dumps({"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": shown, field: shown}})
     if host == "gemini" and isinstance(shown, dict) and "llmContent" in shown:
         if shown["llmContent"] == event.result["llmContent"] and shown.get("error") == event.result.get("error"):
             return ""
         shown = shown["llmContent"]
     # These hosts word the replacement as a failure.
-    text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
+    text = shown if isinstance(shown, str) else dumps(shown)
     return refusal(host, f"The call ran. Herma has masked secrets in its result:\n{text}")
 
 

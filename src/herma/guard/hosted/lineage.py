@@ -1,7 +1,6 @@
 """Tells whether this process was started by an agent. A terminal proves little, as any program can make one."""
 
 import os
-import subprocess
 from collections.abc import Iterator
 
 from herma.guard.hosted.agents import agent_named
@@ -38,6 +37,8 @@ def _describe(pid: int) -> tuple[int, list[str]]:
         if os.path.isdir("/proc/self"):
             with open(f"/proc/{pid}/stat", "rb") as status, open(f"/proc/{pid}/cmdline", "rb") as line:
                 return int(status.read().rpartition(b")")[2].split()[1]), os.fsdecode(line.read()).split("\0")
+        import subprocess
+
         argv = ["/bin/ps", "-o", "ppid=,command=", "-p", str(pid)]
         parent, *words = os.fsdecode(subprocess.run(argv, capture_output=True, check=False).stdout).split()
         return int(parent), words

@@ -1,12 +1,12 @@
 """What a hooked session remembers between calls, each of which is a process of its own."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import msgspec
 from msgspec import Struct
 
+from herma.guard.hosted import json_text
 from herma.guard.ledger import Ledger
 from herma.model import Action, HermaError
 from herma.store.database import Database
@@ -48,7 +48,7 @@ class Memory:
     def read(self) -> State:
         stored = self._sessions.load(self._session)
         try:
-            return msgspec.convert(json.loads(stored), State) if stored else State()
+            return msgspec.convert(json_text.loads(stored), State) if stored else State()
         except (ValueError, msgspec.ValidationError):
             raise HermaError("The record of this session is damaged. Start a new session.") from None
 
@@ -58,4 +58,4 @@ class Memory:
         with self._sessions.database.transaction():
             state = self.read()
             yield state
-            self._sessions.save(self._session, json.dumps(msgspec.to_builtins(state)))
+            self._sessions.save(self._session, json_text.dumps(state))

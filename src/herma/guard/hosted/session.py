@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from herma.config.home import Home
+from herma.config.home import Home, local_user
 from herma.config.loading import Config, load_config
 from herma.guard.hosted.calls import Call
 from herma.guard.hosted.memory import Memory, OpenCall
@@ -97,7 +97,6 @@ class HostedSession:
         return self._call.id or f"{crc32(ascii([step.text for step in self._call.steps]).encode()):08x}"
 
     def _open(self, config: Config, guard_files: tuple[str, ...] = ()) -> "Session":
-        from herma.config.home import local_user
         from herma.guard.session import Session
 
         session = Session(

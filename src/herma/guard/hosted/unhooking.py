@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 
 import msgspec
 
@@ -64,7 +65,7 @@ def _spellings(paths: list[str]) -> tuple[str, ...]:
 
 def unhooking(host: Agent, programs: list[Command], config: Config) -> Iterator[Finding]:
     for command in programs:
-        if _removes_herma(command) or _exports_switch(host, command):
+        if _removes_herma(command) or _plays_host(command) or _exports_switch(host, command):
             yield UNHOOKS.finding(str(command), str(command))
         agent, args = _agent_in(command)
         if agent is None or (len(args) <= 2 and not _SELF_DESCRIBING.isdisjoint(args[:1] + args[-1:])):
@@ -121,6 +122,12 @@ def _removes_herma(command: Command) -> bool:
         return False
     args = [arg.lower() for arg in command.args]
     return "uninstall-all" in args or ("herma" in args and ("uninstall" in args or "remove" in args))
+
+
+def _plays_host(command: Command) -> bool:
+    """Calling the hook as it is installed, the agent could report calls that it never made."""
+    pairs = pairwise(command.args if command.name.startswith("python") else ())
+    return any(first.rstrip("/").endswith("/herma") and second == "hook" for first, second in pairs)
 
 
 def _has_hook(agent: Agent, config: Config) -> bool:
