@@ -138,6 +138,11 @@ def test_the_operator_is_told_the_setting_for_a_path_that_a_program_missed(open_
     assert f"{home}/data" not in fails(open_guard(), read)
 
 
+def test_a_time_out_sends_sigterm_also_with_a_person_to_ask(open_guard, person):
+    result = open_guard(person).run("trap 'echo term' TERM; trap 'echo int' INT; sleep 60 & wait", timeout=0.3)
+    assert (result.exit_code, result.output.split()[0]) == (124, "term")
+
+
 def test_pipes_into_and_out_of_herma_run(workspace):
     script = f"seq 3 | {HERMA} run 'tac'; {HERMA} run yes | head -1; echo ${{PIPESTATUS[0]}}"
     done = subprocess.run(["bash", "-c", script], cwd=workspace, capture_output=True, text=True, start_new_session=True)

@@ -26,6 +26,10 @@ class DirectoryGone(Exception):
     """The command did not start."""
 
 
+class RunnerEnded(HermaError):
+    """The command may have started."""
+
+
 class _Broken(Exception):
     pass
 
@@ -107,6 +111,7 @@ class RunnerClient:
         timeout: float,
         stdin: Stdin,
         interrupted: Callable[[], bool],
+        time_left: Callable[[], float] | None = None,
     ) -> tuple[Exit, bytes]:
         """The outcome, and the shell's report of its state."""
         if "\0" in command:
@@ -120,9 +125,9 @@ class RunnerClient:
             return Exit(INTERRUPTED_CODE, interrupted=True), b""
         self._unsent += frame(b"run", request)
         try:
-            return self._follow(on_output, timeout, _Input(stdin), interrupted)
+            return self._follow(on_output, timeout, _Input(stdin), interrupted, time_left)
         except _Broken as error:
-            raise HermaError(
+            raise RunnerEnded(
                 f"The shell's runner ended: {self._give_up(error)}. The command may have run in part and was not "
                 "tried again. Background processes have ended, and the next command starts a new runner."
             ) from None
@@ -140,13 +145,20 @@ class RunnerClient:
             self.close()
 
     def _follow(
-        self, on_output: OnOutput, timeout: float, source: _Input, interrupted: Callable[[], bool]
+        self,
+        on_output: OnOutput,
+        timeout: float,
+        source: _Input,
+        interrupted: Callable[[], bool],
+        time_left: Callable[[], float] | None = None,
     ) -> tuple[Exit, bytes]:
         deadline = time.monotonic() + timeout
         stopped: Exit | None = None
         killed = hungry = False
         while True:
             late = time.monotonic() >= deadline
+            if late and time_left and not stopped and (more := time_left()) > 0:
+                deadline, late = time.monotonic() + more, False
             if not stopped and (late or interrupted()):
                 stopped = (
                     Exit(INTERRUPTED_CODE, interrupted=True) if interrupted() else Exit(TIMED_OUT_CODE, timed_out=True)

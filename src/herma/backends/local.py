@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from herma.backends.plain import PlainBackend
 from herma.backends.protocol import Confinement
-from herma.backends.state import ShellState, first_directory
+from herma.backends.state import first_state
 from herma.config.loading import Config
 
 if TYPE_CHECKING:
@@ -21,9 +21,8 @@ def open_local_channel(environ: Mapping[str, str]) -> "Channel":
 
 class LocalBackend(PlainBackend):
     def __init__(self, config: Config, environ: Mapping[str, str]) -> None:
-        cwd = first_directory(config.workspace, config.settings.terminal.cwd, config.user_home)
         super().__init__(
-            ShellState(cwd, environ), lambda: open_local_channel(environ), Confinement("local", confined=False)
+            first_state(config, environ), lambda: open_local_channel(environ), Confinement("local", confined=False)
         )
 
     def host_path(self, path: str) -> str | None:

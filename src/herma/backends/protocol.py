@@ -56,6 +56,10 @@ class Access(Struct, frozen=True):
     host: bool = False
     """Run outside the sandbox altogether."""
     host_tools: HostTools | None = None
+    only_reads: bool = False
+    """Spares it the search of the whole workspace for repositories."""
+    time_left: Callable[[], float] | None = None
+    """Asked when the time-out has passed. The command gets that many more seconds, and then it is asked again."""
 
 
 SESSION_ACCESS = Access()

@@ -61,19 +61,21 @@ class Session:
         on_output: OnOutput,
         timeout: float,
         stdin: Stdin,
+        time_left: Callable[[], float] | None = None,
     ) -> tuple[Exit, bytes]:
         """Runs in the directory that `environ` names. The caller decides whether the shell's report is absorbed."""
         from herma.backends.client import DirectoryGone
 
         self._running = client
         try:
-            return client.run(
-                command, environ["PWD"], environ, on_output, timeout, stdin, lambda: self._interrupted or self._closed
-            )
+            return client.run(command, environ["PWD"], environ, on_output, timeout, stdin, self._is_stopped, time_left)
         except DirectoryGone as error:
             raise self.state.lose_directory(str(error)) from None
         finally:
             self._running = None
+
+    def _is_stopped(self) -> bool:
+        return self._interrupted or self._closed
 
     def interrupt(self) -> None:
         self._interrupted = True

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from herma.backends.inside.wire import COMMAND_FD, STATE_FD
 from herma.config.home import expand_home
+from herma.config.loading import Config
 from herma.model import HermaError
 
 # The state is saved once, at whichever comes first: the command's end, `exit`, a failure under `set -e`, or the EXIT
@@ -60,11 +61,20 @@ def inert(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environ.items() if _is_inert(name, value)}
 
 
-def first_directory(workspace: str, setting: str, user_home: str) -> str:
-    path = os.path.realpath(os.path.join(workspace, expand_home(setting, user_home))) if "\0" not in setting else ""
-    if not os.path.isdir(path) or not os.access(path, os.X_OK):
+def first_directory(config: Config) -> str:
+    """Where `terminal.cwd` leads. It may not exist."""
+    setting = config.settings.terminal.cwd
+    if "\0" in setting:
+        raise HermaError(f"terminal.cwd is {setting!r}, which is not a directory's name.")
+    return os.path.realpath(os.path.join(config.workspace, expand_home(setting, config.user_home)))
+
+
+def first_state(config: Config, environ: Mapping[str, str]) -> "ShellState":
+    """For a shell on this machine."""
+    if not os.path.isdir(path := first_directory(config)) or not os.access(path, os.X_OK):
+        setting = config.settings.terminal.cwd
         raise HermaError(f"terminal.cwd is {setting!r}, but {path!r} is not a directory that can be entered.")
-    return path
+    return ShellState(path, environ)
 
 
 def _parse_exports(listing: bytes) -> dict[str, str]:

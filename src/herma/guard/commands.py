@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from herma.backends.protocol import INTERRUPTED_CODE, TIMED_OUT_CODE, Access, Backend, Exit, OnOutput, Stdin
+from herma.backends.protocol import INTERRUPTED_CODE, Access, Backend, Exit, OnOutput, Stdin
 from herma.guard.assessment import Assessment
 from herma.guard.egress import GuardedEgress
 from herma.guard.gate import Clearance, Gate
@@ -169,7 +169,8 @@ class Commands:
         ):
             if session.is_interrupted:
                 return None
-            exit_ = self._run_for(timeout, text, output, access, stdin)
+            access = replace(access, only_reads=not changes, time_left=self._time_left(timeout))
+            exit_ = self.backend.run(text, output.feed, timeout, access, stdin)
         if exit_.timed_out:
             output.feed("stderr", f"herma: the command was ended after {timeout:g} s.\n".encode())
         if assessment.is_unread and exit_.code:
@@ -186,15 +187,10 @@ class Commands:
             output.feed("stderr", f"herma: the connection to {target} was not approved.\n".encode(errors="replace"))
         return exit_
 
-    def _run_for(self, seconds: float, text: str, output: Output, access: Access, stdin: Stdin) -> Exit:
+    def _time_left(self, seconds: float) -> Callable[[], float]:
         """In the sandbox a person may be asked in mid-command, and their time is not the command's."""
-        backend = self.backend
-        if not (self._gate.approver and self._is_sandboxed) or access.host:
-            return backend.run(text, output.feed, seconds, access, stdin)
-        longest = seconds + _MOST_QUESTIONS * self._session.config.settings.approvals.timeout
-        with self._gate.stopwatch.limit(seconds, backend.interrupt) as expired:
-            exit_ = backend.run(text, output.feed, longest, access, stdin)
-        return Exit(TIMED_OUT_CODE, timed_out=True) if expired.is_set() and exit_.interrupted else exit_
+        patience = _MOST_QUESTIONS * self._session.config.settings.approvals.timeout
+        return self._gate.stopwatch.countdown(seconds, patience)
 
     def _offer_ports(self, effects: Effects) -> set[int]:
         """Returns the closed ports that the command names. Earlier offers stay, for what runs in the background."""

@@ -1,13 +1,11 @@
 """Judges a command for where it will run: unconfined, or in the sandbox."""
 
-import os
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
-from herma.config.home import expand_home
 from herma.guard.assessment import Assessment
 from herma.guard.gate import Gate, waived
 from herma.guard.tirith import Tirith
@@ -39,10 +37,9 @@ class Judging:
 
     @cached_property
     def _first_cwd(self) -> str:
-        config = self._session.config
-        return os.path.realpath(
-            os.path.join(config.workspace, expand_home(config.settings.terminal.cwd, config.user_home))
-        )
+        from herma.backends.state import first_directory
+
+        return first_directory(self._session.config)
 
     @property
     def cwd(self) -> str:
@@ -52,7 +49,7 @@ class Judging:
         """For a command that nothing confines, such as one that someone else will run."""
         session = self._session
         here = None if session.config.settings.terminal.is_elsewhere else session.backend
-        environ, own_cwd = (here.environ, here.cwd) if here else (session.environ, self._first_cwd)
+        environ, own_cwd = (here.environ, here.cwd) if here else (session.environ, cwd or self._first_cwd)
         judgement = decide_command(text, cwd or own_cwd, environ, session.policy, session.facts(), has_input)
         if more := self._tirith.findings(text) + session.taint.objections(judgement.effects.destinations):
             return replace(judgement, decision=Decision.of([*judgement.decision.findings, *more]))

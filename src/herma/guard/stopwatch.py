@@ -4,10 +4,6 @@ import time
 from _thread import allocate_lock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from threading import Event
 
 _SHORTEST_WAIT = 0.05
 
@@ -29,26 +25,15 @@ class Stopwatch:
         finally:
             self._advance(-1)
 
-    @contextmanager
-    def limit(self, seconds: float, on_expiry: Callable[[], None]) -> "Iterator[Event]":
-        """Yields an event that is set if the time runs out."""
-        import threading
+    def countdown(self, seconds: float, longest_pause: float) -> Callable[[], float]:
+        """Tells how long to wait before asking again, or 0 once the time has run out."""
+        deadline, latest = self.read() + seconds, time.monotonic() + seconds + longest_pause
 
-        deadline, ended, expired = self.read() + seconds, threading.Event(), threading.Event()
+        def time_left() -> float:
+            left = min(deadline - self.read(), latest - time.monotonic())
+            return max(left, _SHORTEST_WAIT) if left > 0 else 0
 
-        def watch() -> None:
-            while not ended.wait(min(max(deadline - self.read(), _SHORTEST_WAIT), threading.TIMEOUT_MAX)):
-                if self.read() >= deadline:
-                    expired.set()
-                    on_expiry()
-
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
-        try:
-            yield expired
-        finally:
-            ended.set()
-            watcher.join()
+        return time_left
 
     def _advance(self, pauses: int) -> float:
         with self._lock:

@@ -10,7 +10,7 @@ from herma.backends.local import open_local_channel
 from herma.backends.protocol import SESSION_ACCESS, Access, Confinement, Egress, Exit, OnOutput, Stdin
 from herma.backends.sandbox.layout import Layout
 from herma.backends.session import LazyRunner, Session
-from herma.backends.state import ShellState, first_directory, inert
+from herma.backends.state import first_state, inert
 from herma.config.loading import Config
 from herma.model import HermaError
 
@@ -26,9 +26,8 @@ class SandboxBackend:
         self._config, self._egress = config, egress
         self._layout = Layout.choose(config)
         self._inherited = inert(environ)
-        cwd = first_directory(config.workspace, config.settings.terminal.cwd, config.user_home)
         unbound = {name: value for name, value in environ.items() if name not in config.settings.network.credentials}
-        self._state = ShellState(cwd, self._layout.environment(unbound))
+        self._state = first_state(config, self._layout.environment(unbound))
         self._session = Session(self._state)
         self._host = LazyRunner(lambda: open_local_channel(self.environ_for(Access(host=True))))
         self._ports = set(config.settings.sandbox.ports)
@@ -142,7 +141,7 @@ class SandboxBackend:
                 )
                 environ["PATH"] = shims + environ.get("PATH", os.defpath)
             before = self.cwd
-            outcome, report = self._session.run(client, command, environ, on_output, timeout, stdin)
+            outcome, report = self._session.run(client, command, environ, on_output, timeout, stdin, access.time_left)
             self._state.absorb(environ, report)
             if shims and "PATH" in self._state.exports:
                 self._state.exports["PATH"] = self._state.exports["PATH"].replace(shims, "")
