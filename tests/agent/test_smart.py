@@ -7,6 +7,7 @@ import pytest
 
 from herma.approvals.smart import review
 from herma.model import Action, ActionKind, Decision, Finding, Reach, Verdict
+from herma.models.stopping import Stop
 from tests.scripted_model import Fail, Say, call
 
 SMART = "approvals:\n  mode: smart\n"
@@ -98,4 +99,4 @@ def test_a_failure_or_an_unclear_answer_goes_to_the_person(server, start, work, 
 def test_what_a_reviewer_can_never_approve(server, open_guard, rule, reach, answer):
     server.script(opinion("approve"))
     decision = Decision.of([Finding(rule, Verdict.ASK, reach, "why")])
-    assert review(open_guard().config, "do it", Action(ActionKind.COMMAND, "text"), decision).answer == answer
+    assert review(open_guard().config, "do it", Action(ActionKind.COMMAND, "text"), decision, Stop()).answer == answer

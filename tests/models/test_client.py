@@ -221,21 +221,21 @@ def test_a_key_goes_only_to_its_own_endpoint(server, model, pool, monkeypatch, p
 def test_the_auxiliary_model_gets_the_main_key_only_at_the_main_endpoint(server, model, workspace, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := new_key())
     model("  auxiliary: {default: small}\n")
-    assert auxiliary.complete(load_config(workspace), "system", "user") == "Done."
+    assert auxiliary.complete(load_config(workspace), "system", "user", Stop()) == "Done."
     assert (server.requests[0].key, server.requests[0].body["model"]) == (key, "small")
     with ScriptedModel() as other:
         model(f"  auxiliary: {{base_url: '{other.url}'}}\n")
-        auxiliary.complete(load_config(workspace), "system", "user")
+        auxiliary.complete(load_config(workspace), "system", "user", Stop())
         assert other.requests[0].key == ""
     model("  auxiliary: {provider: openai}\n")
     assert auxiliary_endpoint(load_config(workspace)).variables == ()
 
 
 def test_the_auxiliary_time_out_covers_a_dripping_answer(server, model, workspace):
-    model("  auxiliary: {timeout: 0.3}\n")
+    model()
     server.script(Say("x" * 7000, pause=0.05))
     with pytest.raises(HermaError, match=r"within 0\.3 s"):
-        auxiliary.complete(load_config(workspace), "system", "user")
+        auxiliary.complete(load_config(workspace), "system", "user", Stop(0.3))
 
 
 def test_sessions_share_a_connection_and_no_cookies(server, model):

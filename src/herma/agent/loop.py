@@ -14,8 +14,9 @@ from herma.agent.instructions import instructions
 from herma.agent.toolbox import Toolbox, arguments_of
 from herma.agent.trimming import BYTES_A_TOKEN, fitted, size_of
 from herma.guard.api import Guard
-from herma.guard.guardrails import Blocked, Guardrails
-from herma.model import HermaError
+from herma.guard.gate import Interrupted
+from herma.guard.guardrails import Blocked, Guardrails, ReplyStream
+from herma.model import Context, HermaError
 from herma.models.client import Model
 from herma.models.endpoints import main_endpoint
 from herma.models.failures import TooLong
@@ -25,6 +26,7 @@ from herma.store.conversations import Conversations
 
 _NOT_RUN = "The user interrupted before this call had a result."
 _NOT_FINISHED = "[The user interrupted this answer.]"
+_CUT_OFF = "This call was cut off, and nothing was done. Do it in smaller parts."
 _LONGEST_TITLE = 80
 _INTERRUPT_AGAIN_SECONDS = 0.5
 
@@ -63,7 +65,9 @@ class Agent:
         """
         self.guard = guard
         self.notify = guard.gate.session.notify
-        self.model = Model(guard.config, main_endpoint(guard.config), self.notify)
+        caller = guard.gate.session.caller
+        self._is_watched = (caller.channel, caller.context) == ("cli", Context.INTERACTIVE)
+        self.model = Model(guard.config, main_endpoint(guard.config), self.notify, is_watched=self._is_watched)
         self._author = f"{self.model.endpoint.base_url} {self.model.endpoint.model}"
         self.conversation: str | None = None
         self._guardrails = Guardrails(guard.gate)
@@ -78,7 +82,7 @@ class Agent:
             earlier = [msgspec.json.decode(each, type=Message) for each in self.history.messages(self.conversation)]
         earlier += prior
         if earlier:
-            self._guardrails.recall(message.text for message in earlier)
+            self._guardrails.recall(earlier)
         self.messages = [self._recalled(message) for message in earlier]
 
     def __enter__(self) -> Self:
@@ -107,8 +111,8 @@ class Agent:
                     return self._work(request, on_text, on_tool or (lambda _: None))
             except Blocked as error:
                 return Reply("", "blocked", str(error))
-            except Stopped as error:
-                return Reply("", "interrupted", str(error))
+            except (Stopped, Interrupted):
+                return Reply("", "interrupted", "Interrupted.")
             except HermaError as error:
                 raise HermaError(self._guardrails.clean(str(error))) from None
 
@@ -139,20 +143,25 @@ class Agent:
         return self._guardrails.clean("\n\n".join(filter(None, parts)))
 
     def _work(self, request: str, on_text: OnText | None, on_tool: OnTool) -> Reply:
-        unsaved = [Message("user", self._note + request)]
+        unsaved = [Message("user", request, note=self._note)]
         budget = self.guard.config.settings.agent.max_turns
         for _ in range(budget):
+            stream = self._guardrails.reply_stream(on_text) if on_text else None
             try:
-                completion = self._ask(unsaved, on_text)
+                completion = self._ask(unsaved, stream)
             except Stopped:
-                self._keep([*unsaved, Message("assistant", _NOT_FINISHED)], request)
+                shown_so_far = "".join(stream.passed_on) if stream else ""
+                self._keep([*unsaved, Message("assistant", shown_so_far + _NOT_FINISHED)], request)
                 raise
             said = completion.text
+            if on_text and said and not stream:
+                on_text(said)
             calls = tuple(map(self._cleaned, completion.calls))
             results: list[str] = []
             try:
                 for call, shown in zip(completion.calls, calls, strict=True):
-                    results.append(self._run(call, shown, on_tool))
+                    cut_short = completion.cut_short if call is completion.calls[-1] else ""
+                    results.append(self._run(call, shown, cut_short, on_tool))
             finally:
                 # However the step ends, every call gets a result, or no provider would take the conversation again.
                 results += [_NOT_RUN] * (len(calls) - len(results))
@@ -167,12 +176,16 @@ class Agent:
             self._stop.check()
         return Reply("", "out_of_steps", f"Stopped after {budget} steps (agent.max_turns). Say so to go on.")
 
-    def _ask(self, unsaved: list[Message], on_text: OnText | None) -> Completion:
+    def _ask(self, unsaved: list[Message], stream: ReplyStream | None) -> Completion:
         """A request joins the conversation only once the model has taken it, so a failed one can be typed again."""
         tools = list(self._toolbox.tools().values())
         fixed = len(self._system) + len(msgspec.json.encode([(each.description, each.parameters) for each in tools]))
-        stream = self._guardrails.reply_stream(on_text) if on_text else None
         room = self._room
+
+        def restart() -> bool:
+            """A person can be told that an answer starts again, and a program cannot."""
+            return not stream or stream.restart() or self._is_watched
+
         while True:
             messages = fitted([*self.messages, *unsaved], max(room * 7 // 8 - fixed, 0))
             size = fixed + sum(map(size_of, messages))
@@ -180,7 +193,7 @@ class Agent:
                 raise HermaError("The message and the instructions are too long for model.context_length.")
             try:
                 completion = self.model.complete(
-                    Prompt(self._system, messages, tools), stream.feed if stream else None, self._stop
+                    Prompt(self._system, messages, tools), stream.feed if stream else None, self._stop, restart
                 )
                 break
             except TooLong:
@@ -188,19 +201,22 @@ class Agent:
                 if fitted(messages, max(room * 7 // 8 - fixed, 0)) == messages or room < fixed:
                     raise
         said = self._guardrails.reply(completion.text)
+        if len(messages) < len(self.messages) + len(unsaved):
+            self.notify("The conversation has outgrown the model, which no longer sees its oldest part.")
         self._room, self.messages = room, messages[: len(messages) - len(unsaved)]
         if stream:
             stream.finish()
-        elif on_text and said:
-            on_text(said)
         return replace(completion, text=said)
 
-    def _run(self, call: ToolCall, shown: ToolCall, on_tool: OnTool) -> str:
+    def _run(self, call: ToolCall, shown: ToolCall, cut_short: str, on_tool: OnTool) -> str:
         self._stop.check()
         arguments = arguments_of(shown)
         on_tool(ToolEvent(shown.name, arguments))
         self._stop.check()
-        result, has_failed = self._toolbox.run(call)
+        if cut_short:
+            result, has_failed = f"{cut_short} {_CUT_OFF}", True
+        else:
+            result, has_failed = self._toolbox.run(call, self._stop.check)
         on_tool(ToolEvent(shown.name, arguments, result, has_failed))
         return result
 
@@ -214,13 +230,14 @@ class Agent:
         return ToolCall(clean(call.id), name if is_name else "unknown", msgspec.json.encode(arguments).decode())
 
     def _recalled(self, message: Message) -> Message:
+        clean = self._guardrails.clean
         try:
-            text = (self._guardrails.prompt if message.role == "user" else self._guardrails.clean)(message.text)
+            text = self._guardrails.prompt(message.text) if message.role == "user" else clean(message.text)
         except Blocked as error:
             text = f"[{error}]"
         calls = tuple(map(self._cleaned, message.calls))
         reasoning = message.reasoning if message.reasoning and message.reasoning.author == self._author else None
-        return Message(message.role, text, calls, self._guardrails.clean(message.answers), self._own(reasoning))
+        return Message(message.role, text, calls, clean(message.answers), self._own(reasoning), clean(message.note))
 
     def _own(self, reasoning: Reasoning | None) -> Reasoning | None:
         if reasoning is None:
@@ -232,8 +249,9 @@ class Agent:
         self._note = ""
         if self._keeps_history:
             title = " ".join(request[: 4 * _LONGEST_TITLE].split())[:_LONGEST_TITLE]
+            stored = list(map(self._guardrails.storable, messages))
             try:
-                self.conversation = self.history.append(self.conversation, title, list(map(_storable, messages)))
+                self.conversation = self.history.append(self.conversation, title, stored)
             except HermaError as error:
                 self.notify(f"This step could not be saved: {error}")
 
@@ -243,10 +261,3 @@ class Agent:
         while self._stop is stop and self._replying.locked():
             self.guard.interrupt()
             pause.wait(_INTERRUPT_AGAIN_SECONDS)
-
-
-def _storable(message: Message) -> Message:
-    """Signed reasoning cannot be redacted, and no model needs it after its own turn."""
-    if message.reasoning is None:
-        return message
-    return replace(message, reasoning=Reasoning(message.reasoning.text, author=message.reasoning.author))

@@ -1,7 +1,7 @@
 """What the loop knows of a tool."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import Struct
 
@@ -15,12 +15,15 @@ class Tool(Struct, frozen=True):
     """Returns text that is fit for the model. A `HermaError`, such as `Refused`, is shown to it instead."""
 
 
-class Toolset(Protocol):
-    """Made from a `Guard`, once a session."""
+class Toolset:
+    """Made from a `Guard`, once a session. `prompt` gives what it adds to the system prompt, and is called once."""
 
-    def tools(self) -> Sequence[Tool]: ...
+    def __init__(
+        self, *tools: Tool, prompt: Callable[[], str] = lambda: "", close: Callable[[], object] = lambda: None
+    ) -> None:
+        self._tools = tools
+        self.prompt = prompt
+        self.close = close
 
-    def prompt(self) -> str:
-        """What it adds to the system prompt, if anything."""
-
-    def close(self) -> None: ...
+    def tools(self) -> Sequence[Tool]:
+        return self._tools

@@ -71,10 +71,13 @@ class Toolbox:
     def prompts(self) -> list[str]:
         return [toolset.prompt() for toolset in self._toolsets]
 
-    def run(self, call: ToolCall) -> tuple[str, bool]:
-        """The result, and whether the call failed. Nothing that a tool raises ends the conversation."""
+    def run(self, call: ToolCall, check: Callable[[], object] = lambda: None) -> tuple[str, bool]:
+        """The result, and whether the call failed. Nothing that a tool raises ends the conversation.
+
+        `check` raises if the call is no longer wanted, which may come about while a hook runs.
+        """
         try:
-            text, has_failed = self._run(call), False
+            text, has_failed = self._run(call, check), False
         except (HermaError, OSError) as error:
             text, has_failed = str(error), True
         except Exception as error:
@@ -89,13 +92,14 @@ class Toolbox:
                 self._on_notice(f"Some tools did not close cleanly: {error}")
         self._fire("on_session_end")
 
-    def _run(self, call: ToolCall) -> str:
+    def _run(self, call: ToolCall, check: Callable[[], object]) -> str:
         tools = self.tools()
         if call.name not in tools:
             raise HermaError(f"There is no tool {call.name[:80]!r}. There are: {', '.join(tools) or 'none'}.")
         arguments = arguments_of(call)
         if reason := self._fire("pre_tool_call", tool_name=call.name, tool_input=arguments):
             raise HermaError(f"Refused by a hook: {reason}")
+        check()
         try:
             result = tools[call.name].call(arguments)
         except HermaError as error:

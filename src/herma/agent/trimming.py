@@ -15,7 +15,7 @@ _DROPPED = "[This result was dropped to save room.]"
 def size_of(message: Message) -> int:
     calls = sum(_FRAMING + len(call.arguments) for call in message.calls)
     thought = len(msgspec.json.encode((each.text, each.blocks))) if (each := message.reasoning) else 0
-    return _FRAMING + len(message.text.encode()) + calls + thought
+    return _FRAMING + len(message.noted_text.encode()) + calls + thought
 
 
 def shortened(text: str, limit: int) -> str:

@@ -7,6 +7,8 @@ import msgspec
 
 from herma.config.loading import Config
 from herma.model import Action, Decision, Finding, Reach
+from herma.models.auxiliary import complete
+from herma.models.stopping import Stop
 
 _INSTRUCTIONS = """\
 You review one action that an AI agent wants to take on a user's machine. A guard has flagged it.
@@ -28,7 +30,7 @@ class Opinion(msgspec.Struct, frozen=True):
     reason: str = ""
 
 
-def review(config: Config, request: str, action: Action, decision: Decision) -> Opinion:
+def review(config: Config, request: str, action: Action, decision: Decision, stop: Stop) -> Opinion:
     """It sees no tool output, so that what steered the agent cannot steer it too. Any failure escalates."""
     if len(action.text) > _LONGEST_ACTION:
         return Opinion("escalate", "the action is too long to review")
@@ -38,10 +40,10 @@ def review(config: Config, request: str, action: Action, decision: Decision) -> 
         "findings": [{"rule": each.rule, "why": each.reason, "what": each.detail} for each in decision.objections],
     }
     try:
-        from herma.models.auxiliary import complete
-
-        opinion = _read(complete(config, _INSTRUCTIONS, msgspec.json.encode(case).decode()))
+        opinion = _read(complete(config, _INSTRUCTIONS, msgspec.json.encode(case).decode(), stop))
     except Exception as error:
+        if stop.is_set():
+            return Opinion("deny", "the review was interrupted")
         return Opinion("escalate", f"the review failed: {error}"[:_LONGEST_REASON])
     if opinion.answer == "approve" and any(map(_needs_a_person, decision.objections)):
         return Opinion("escalate", f"it would approve ({opinion.reason}), but this kind is for a person to decide")

@@ -4,6 +4,7 @@ import os
 import select
 import termios
 import textwrap
+import unicodedata
 from collections.abc import Iterator
 from typing import TextIO
 
@@ -15,6 +16,7 @@ _CHOICES = {
     **dict.fromkeys(("a", "always"), Choice.ALWAYS),
     **dict.fromkeys(("", "d", "deny", "n", "no"), Choice.DENY),
 }
+_NARROWEST = 16
 _BOLD, _YELLOW, _DIM = "1", "1;33", "2"
 
 
@@ -33,7 +35,7 @@ def has_terminal() -> bool:
 def ask_at_terminal(request: Request, withdrawn: int | None = None) -> Choice | None:
     """Once the descriptor `withdrawn` is readable, it stops waiting and leaves the keyboard alone."""
     with open("/dev/tty", "w", errors="replace") as screen, open("/dev/tty", "rb", 0) as keys:
-        width = max(os.get_terminal_size(screen.fileno()).columns or 80, 40)
+        width = max(os.get_terminal_size(screen.fileno()).columns or 80, _NARROWEST)
         screen.writelines(f"{line}\n" for line in _lines(request, width))
         while True:
             # Keys typed before the question was on screen are no answer to it.
@@ -57,8 +59,23 @@ def _styled(text: str, style: str) -> str:
     return text if os.environ.get("NO_COLOR") else f"\x1b[{style}m{text}\x1b[0m"
 
 
-def _wrapped(text: str, width: int, first: str, rest: str) -> list[str]:
-    return textwrap.wrap(text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
+def wrapped(text: str, width: int, first: str, rest: str, *, breaks_words: bool = True) -> list[str]:
+    """Left whole, a long path or URL can still be copied."""
+    return textwrap.wrap(
+        text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False, break_long_words=breaks_words
+    )
+
+
+def rows(line: str, width: int) -> list[str]:
+    """Cuts a line into pieces that each fit a terminal of that width, where some characters take two columns."""
+    pieces, start, used = [], 0, 0
+    for index, char in enumerate(line):
+        columns = 2 if unicodedata.east_asian_width(char) in ("W", "F") else 1
+        if used + columns > width:
+            pieces.append(line[start:index])
+            start, used = index, 0
+        used += columns
+    return [*pieces, line[start:]]
 
 
 def _lines(request: Request, width: int) -> Iterator[str]:
@@ -68,20 +85,19 @@ def _lines(request: Request, width: int) -> Iterator[str]:
     yield _styled(f"Herma asks about this {action.kind}", _YELLOW) + (f" in {action.cwd}" if action.cwd else "")
     for line in action.text.expandtabs(4).split("\n"):
         # Every row gets the margin, so that no text of the command can pass for Herma's own.
-        for start in range(0, len(line) or 1, width - 5):
-            yield "  │ " + _styled(line[start : start + width - 5], _BOLD)
+        yield from ("  │ " + _styled(row, _BOLD) for row in rows(line, width - 5))
     yield ""
     findings = request.decision.objections
     for rule in dict.fromkeys(finding.rule for finding in findings):
         same = [finding for finding in findings if finding.rule == rule]
-        yield from _wrapped(f"{same[0].reason} [{rule}]", width, "  • ", "    ")
+        yield from wrapped(f"{same[0].reason} [{rule}]", width, "  • ", "    ")
         for detail in dict.fromkeys(finding.detail for finding in same if finding.detail not in ("", action.text)):
-            yield from _wrapped(detail, width, "    - ", "      ")
-        yield from (_styled(line, _DIM) for line in _wrapped(f"Safer: {same[0].safer}", width, "    ", "    "))
+            yield from wrapped(detail, width, "    - ", "      ")
+        yield from (_styled(line, _DIM) for line in wrapped(f"Safer: {same[0].safer}", width, "    ", "    "))
     for line in request.blast_radius:
-        yield from (_styled(row, _YELLOW) for row in _wrapped(line, width, "  ! ", "    "))
+        yield from (_styled(row, _YELLOW) for row in wrapped(line, width, "  ! ", "    "))
     yield ""
-    yield from _wrapped(f"Session and always allow only this, in {request.project}:", width, "  ", "  ")
+    yield from wrapped(f"Session and always allow only this, in {request.project}:", width, "  ", "  ")
     for line in request.scope:
-        yield from _wrapped(line, width, "    ", "      ")
+        yield from wrapped(line, width, "    ", "      ")
     yield ""

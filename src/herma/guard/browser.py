@@ -11,19 +11,22 @@ from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
+import anyio
+import msgspec
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 from msgspec import Struct
 
 from herma.config.home import expand_home
 from herma.config.loading import Config
 from herma.extras import install_line
 from herma.guard.gate import Interrupted
+from herma.guard.portals import enter
 from herma.guard.programs import agent_can_write, host_environment
 from herma.guard.web import clear_look_up
 from herma.model import Action, ActionKind, HermaError
 from herma.policy.rules import deception
 
 if TYPE_CHECKING:
-    from anyio.from_thread import BlockingPortal
     from playwright.async_api import Browser as Chromium
     from playwright.async_api import ProxySettings
 
@@ -119,11 +122,10 @@ class Browser:
         timeout = self._guard.config.settings.browser.timeout
         try:
             portal, chromium = self._started()
-            try:
-                return self._guard.gate.result_of(lambda: portal.start_task_soon(_visit, chromium, url, timeout))
-            except (Interrupted, KeyboardInterrupt):
-                self.close()  # Its page would go on loading.
-                raise
+            return self._guard.gate.result_of(lambda: portal.start_task_soon(_visit, chromium, url, timeout))
+        except (Interrupted, KeyboardInterrupt):
+            self.close()  # Its page would go on loading.
+            raise
         except Error as error:
             line = self._guard.scan(self._guard.redact(error.message.partition("\n")[0])).text[:300]
             raise HermaError(f"The page could not be loaded: {line}") from None
@@ -132,8 +134,6 @@ class Browser:
             raise HermaError(f"The page did not load within {timeout:g} s.") from None
 
     def _started(self) -> "tuple[BlockingPortal, Chromium]":
-        from anyio.from_thread import start_blocking_portal
-
         if self._running and self._running[1].is_connected():
             return self._running
         self.close()
@@ -149,8 +149,10 @@ class Browser:
         environ = {"PATH": host_environment(config)["PATH"], "HOME": home, "LANG": "C.UTF-8"}
         options = {"loop_factory": partial(_DriverLoop, environ)}
         portal = self._stack.enter_context(start_blocking_portal(backend_options=options))
-        launch = portal.wrap_async_context_manager(_launched(executable, environ, self._proxy))
-        self._running = portal, self._stack.enter_context(launch)
+        self._running = (
+            portal,
+            enter(self._guard.gate, portal, self._stack, _launched(executable, environ, self._proxy)),
+        )
         return self._running
 
 
@@ -172,8 +174,6 @@ async def _launched(executable: str, environ: dict[str, str], proxy: "ProxySetti
 
 
 async def _visit(chromium: "Chromium", url: str, timeout: float) -> _Page:
-    import anyio
-    import msgspec
     from playwright.async_api import TimeoutError as NotIdle
 
     with anyio.fail_after(timeout):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from threading import Event
 
     from herma.approvals.request import Approver
+    from herma.models.stopping import Stop
 
 T = TypeVar("T")
 YOLO_WARNING = "YOLO: nothing will ask. The floor, deny globs, the sandbox and the audit trail still hold."
@@ -108,7 +109,7 @@ class Gate:
         self.grants = Grants(session.config)
         self.stopwatch = Stopwatch()
         self._approvers = approvers
-        self._waits: set[Event] = set()
+        self._waits: set[Event | Stop] = set()
 
     @property
     def yolo(self) -> bool:
@@ -185,10 +186,15 @@ class Gate:
         self, request: str, action: Action, decision: Decision, blast_radius: Callable[[], Iterable[str]]
     ) -> _Ruling:
         from herma.approvals.smart import review
+        from herma.models.stopping import Stop
 
         session, redact = self.session, self.session.secrets.redact
         shown = Action(action.kind, redact(action.text), redact(action.cwd))
-        opinion = review(session.config, redact(session.request), shown, decision)
+        self._waits.add(stop := Stop(session.config.settings.model.auxiliary.timeout))
+        try:
+            opinion = review(session.config, redact(session.request), shown, decision, stop)
+        finally:
+            self._waits.discard(stop)
         reason = redact(opinion.reason)
         if opinion.answer != "escalate":
             outcome = "approved" if opinion.answer == "approve" else "denied"

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from herma.filters.visible import ControlStripper, strip_controls
 from herma.guard.gate import Gate
 from herma.guard.structured import redacted
 from herma.guard.taint import holds_data
 from herma.model import Action, ActionKind, HermaError, Reach, Rule, Verdict
+from herma.models.messages import Message
 
 INPUT = Rule(
     "guardrail.input",
@@ -63,11 +66,20 @@ class Guardrails:
         """None under an output guardrail: a match may start anywhere, so nothing can be shown before the end."""
         return None if self._patterns[OUTPUT] else ReplyStream(self._gate, on_text)
 
-    def recall(self, texts: Iterable[str]) -> None:
-        """For the messages of an earlier conversation: what tainted that session taints this one."""
-        self._session.secrets.refresh()
-        if any(map(holds_data, texts)):
-            self._session.taint.mark("untrusted text earlier in the conversation")
+    def storable(self, message: Message) -> Message:
+        """Signed reasoning cannot be redacted, and no model needs it after its own turn."""
+        reasoning = message.reasoning and replace(message.reasoning, blocks=(), signatures={})
+        return replace(message, reasoning=reasoning, is_tainted=bool(self._session.taint.source))
+
+    def recall(self, messages: Iterable[Message]) -> None:
+        """For an earlier conversation: what tainted it taints this session, and the hosts that it named stay named."""
+        session = self._session
+        session.secrets.refresh()
+        for message in messages:
+            if message.role == "user" and not session.is_guest:
+                session.taint.trust_hosts_in(message.text)
+            if message.is_tainted or holds_data(message.text):
+                session.taint.mark("untrusted text earlier in the conversation")
 
     def _check(self, rule: Rule, text: str) -> None:
         if not self._patterns[rule]:
@@ -85,9 +97,17 @@ class ReplyStream:
     """Passes a reply on line by line, which is as soon as it can be known to hold no secret."""
 
     def __init__(self, gate: Gate, on_text: Callable[[str], object]) -> None:
-        self._stripper = ControlStripper(keep_colours=False)
-        self._redactor = gate.session.secrets.stream()
+        self._secrets = gate.session.secrets
         self._on_text = on_text
+        self.passed_on: list[str] = []
+        self.restart()
+
+    def restart(self) -> bool:
+        """Forgets the reply so far. Returns whether none of it had been passed on."""
+        self._stripper = ControlStripper(keep_colours=False)
+        self._redactor = self._secrets.stream()
+        earlier, self.passed_on = self.passed_on, []
+        return not earlier
 
     def feed(self, text: str) -> None:
         self._pass_on(self._redactor.feed(self._stripper.feed(text).encode(errors="replace")))
@@ -98,7 +118,8 @@ class ReplyStream:
 
     def _pass_on(self, data: bytes) -> None:
         if data:
-            self._on_text(data.decode(errors="replace"))
+            self.passed_on.append(text := data.decode(errors="replace"))
+            self._on_text(text)
 
 
 def linear_pattern(pattern: str, name: str, *, ignore_case: bool) -> Any:

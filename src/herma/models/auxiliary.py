@@ -8,10 +8,9 @@ from herma.models.messages import Message, Prompt
 from herma.models.stopping import Stop
 
 
-def complete(config: Config, system: str, user: str) -> str:
-    """Both texts must be redacted already. The time-out covers every attempt together."""
+def complete(config: Config, system: str, user: str, stop: Stop) -> str:
+    """Both texts must be redacted already. A deadline of `stop` covers every attempt together."""
     model = Model(config, auxiliary_endpoint(config))
-    stop = Stop(config.settings.model.auxiliary.timeout)
     completion = model.complete(Prompt(system, [Message("user", user)]), stop=stop)
     if completion.cut_short:
         raise HermaError(completion.cut_short)

@@ -36,6 +36,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     reasoning: Reasoning | None = None
     note: str = ""
     """Herma's own words, which the model reads ahead of the user's. They approve nothing."""
+    is_tainted: bool = False
+    """Stored by a session that had read untrusted text."""
 
     @property
     def noted_text(self) -> str:

@@ -1,11 +1,12 @@
 """The `browser_navigate` tool."""
 
-from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from herma.agent.tool import Tool, Toolset
+from herma.agent.tool import Toolset
 from herma.agent.typed import typed_tool
 from herma.guard.api import Guard
 
@@ -17,28 +18,15 @@ class _Arguments(Struct):
     url: str
 
 
-class BrowserTools:
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
-        self._browser: Browser | None = None
+def open_toolset(guard: Guard) -> Toolset:
+    opened = ExitStack()
 
-    def tools(self) -> Sequence[Tool]:
-        description = "Open a URL in a fresh browser, run its scripts, and return its text and links."
-        return [typed_tool("browser_navigate", description, _Arguments, self._navigate)]
-
-    def prompt(self) -> str:
-        return ""
-
-    def close(self) -> None:
-        if self._browser:
-            self._browser.close()
-
-    def _navigate(self, given: _Arguments) -> str:
+    @cache
+    def browser() -> "Browser":
         from herma.guard.browser import Browser
 
-        self._browser = self._browser or Browser(self._guard)
-        return self._browser.navigate(given.url)
+        return opened.enter_context(closing(Browser(guard)))
 
-
-def open_toolset(guard: Guard) -> Toolset:
-    return BrowserTools(guard)
+    description = "Open a URL in a fresh browser, run its scripts, and return its text and links."
+    tool = typed_tool("browser_navigate", description, _Arguments, lambda given: browser().navigate(given.url))
+    return Toolset(tool, close=opened.close)

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from herma.agent.tool import Toolset
 from herma.agent.toolsets.terminal import run_command
-from herma.agent.typed import PlainToolset, typed_tool
+from herma.agent.typed import typed_tool
 from herma.guard.api import Guard
 
 
@@ -26,6 +26,6 @@ def as_command(code: str) -> str:
 
 def open_toolset(guard: Guard) -> Toolset:
     description = "Run a Python program where the terminal runs, and get what it prints."
-    return PlainToolset(
+    return Toolset(
         typed_tool("execute_code", description, _Arguments, lambda given: run_command(guard, as_command(given.code)))
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from herma.agent.tool import Toolset
-from herma.agent.typed import PlainToolset, typed_tool
+from herma.agent.typed import typed_tool
 from herma.filters.visible import strip_controls
 from herma.guard.api import Guard
 from herma.model import HermaError
@@ -53,7 +53,7 @@ def open_toolset(guard: Guard) -> Toolset:
             given.pattern, given.path or ".", glob=given.file_glob, by_name=given.target == "files", limit=given.limit
         )
 
-    return PlainToolset(
+    return Toolset(
         typed_tool("read_file", "Read a text file.", _Read, lambda given: _page(guard.read_file(given.path), given)),
         typed_tool("write_file", "Create a file, or replace all of it.", _Write, write),
         typed_tool("patch", "Replace an exact piece of a file's text, which must occur once.", _Patch, patch),

@@ -4,46 +4,37 @@ import re
 import zlib
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from herma.agent.tool import Tool, Toolset
 from herma.guard.api import Guard
-
-if TYPE_CHECKING:
-    from herma.guard.mcp.server import Server
+from herma.guard.mcp.server import Server
 
 _LONGEST_NAME = 64
 
 
-class McpTools:
+class McpTools(Toolset):
     def __init__(self, guard: Guard) -> None:
-        self._guard = guard
-        self._servers: list[Server] = []
+        super().__init__(close=self._close_servers)
+        configured = guard.config.settings.mcp_servers
+        self._servers = [Server(guard, name, settings) for name, settings in configured.items() if settings.enabled]
 
     @cached_property
-    def _tools(self) -> list[Tool]:
+    def _listed(self) -> list[Tool]:
         tools: dict[str, Tool] = {}
-        for name, settings in self._guard.config.settings.mcp_servers.items():
-            if not settings.enabled:
-                continue
-            from herma.guard.mcp.server import Server
-
-            self._servers.append(server := Server(self._guard, name, settings))
+        for server in self._servers:
             for tool in server.tools():
-                alias = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp_{name}_{tool['name']}")
+                names = (server.name, tool["name"])
+                alias = re.sub(r"[^A-Za-z0-9_-]", "_", "_".join(("mcp", *names)))
                 if len(alias) > _LONGEST_NAME or alias in tools:
-                    alias = f"{alias[: _LONGEST_NAME - 9]}_{zlib.crc32(ascii((name, tool['name'])).encode()):08x}"
+                    alias = f"{alias[: _LONGEST_NAME - 9]}_{zlib.crc32(ascii(names).encode()):08x}"
                 call = partial(server.call, tool["name"])
                 tools[alias] = Tool(alias, tool.get("description", ""), tool["inputSchema"], call)
         return list(tools.values())
 
     def tools(self) -> Sequence[Tool]:
-        return self._tools
+        return self._listed
 
-    def prompt(self) -> str:
-        return ""
-
-    def close(self) -> None:
+    def _close_servers(self) -> None:
         for server in self._servers:
             server.close()
 

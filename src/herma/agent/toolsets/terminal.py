@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from herma.agent.tool import Toolset
-from herma.agent.typed import PlainToolset, typed_tool
+from herma.agent.typed import typed_tool
 from herma.guard.api import Guard
 from herma.model import HermaError
 
@@ -30,6 +30,6 @@ def run_command(guard: Guard, command: str, timeout: float = 0) -> str:
 
 def open_toolset(guard: Guard) -> Toolset:
     description = "Run a bash command, with no terminal and no input. The directory and exports carry over."
-    return PlainToolset(
+    return Toolset(
         typed_tool("terminal", description, _Arguments, lambda given: run_command(guard, given.command, given.timeout))
     )

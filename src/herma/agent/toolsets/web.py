@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from herma.agent.tool import Toolset
-from herma.agent.typed import PlainToolset, typed_tool
+from herma.agent.typed import typed_tool
 from herma.guard.api import Guard
 from herma.guard.gate import Interrupted
 from herma.model import HermaError
@@ -54,7 +54,7 @@ def open_toolset(guard: Guard) -> Toolset:
     web = guard.config.settings.web
     if web.search_url.strip() or web.search_provider == "brave":
         tools.append(typed_tool("web_search", "Search the web.", _Search, lambda given: _search(guard, given)))
-    return PlainToolset(*tools)
+    return Toolset(*tools)
 
 
 def _search(guard: Guard, given: _Search) -> str:

@@ -1,11 +1,15 @@
 """`herma chat`."""
 
+import fcntl
 import sys
+import termios
+from contextlib import suppress
 
 import click
 
 from herma.agent.chat import Chat
-from herma.cli.chat.screen import Screen, signals_interrupting
+from herma.cli.chat.keyboard import signals_interrupting
+from herma.cli.chat.screen import Screen
 from herma.config.home import local_user
 from herma.config.loading import Config, load_config
 from herma.filters.visible import visible
@@ -19,17 +23,26 @@ _EXIT_CODES = {"answered": 0, "cut_short": 1, "blocked": 1, "out_of_steps": 1, "
 
 
 @click.command()
-@click.option("-q", "--query", metavar="TEXT", help="Answer once and exit; '-' reads standard input. Nobody is asked.")
+@click.option(
+    "-q",
+    "--query",
+    metavar="TEXT",
+    multiple=True,
+    help="Answer once and exit; '-' reads standard input, and several are joined. Nobody is asked.",
+)
 @click.option("--yolo", is_flag=True, help="Do not ask. The floor and approvals.deny still hold.")
 @click.option("-r", "--resume", metavar="ID", help="Go on with a stored conversation.")
 @click.pass_context
-def chat(ctx: click.Context, query: str | None, yolo: bool, resume: str | None) -> None:
+def chat(ctx: click.Context, query: tuple[str, ...], yolo: bool, resume: str | None) -> None:
     """Talk to the agent. Everything that it does passes through the guard."""
     config = load_config(".", ctx.obj)
     for line in startup_lines(config):
         Screen(sys.stderr).notice(line)
-    if query is not None or not sys.stdin.isatty():
-        ctx.exit(_answer_once(config, _piped_query() if query is None or query == "-" else query, yolo, resume))
+    if query or not sys.stdin.isatty():
+        if query and "-" not in query and _has_unread_input():
+            Screen(sys.stderr).notice("Standard input was not read. To send it too, add: -q -")
+        text = "\n\n".join(_piped_query() if part == "-" else part for part in query or ("-",))
+        ctx.exit(_answer_once(config, text, yolo, resume))
     from herma.cli.chat.interactive import converse
 
     if not is_set_up(config):
@@ -41,12 +54,19 @@ def chat(ctx: click.Context, query: str | None, yolo: bool, resume: str | None) 
     converse(config, yolo, resume)
 
 
+def _has_unread_input() -> bool:
+    """It is not read unasked: it may be a loop's own list, or a pipe that never ends."""
+    with suppress(OSError, ValueError):
+        return not sys.stdin.isatty() and any(fcntl.ioctl(sys.stdin, termios.FIONREAD, bytes(4)))
+    return False
+
+
 def _piped_query() -> str:
     data = sys.stdin.buffer.read(_LONGEST_QUERY + 1)
     if len(data) > _LONGEST_QUERY:
         raise HermaError(f"The query is longer than {_LONGEST_QUERY >> 20} MiB.")
     if not data.strip():
-        raise HermaError("There is no terminal to chat on, and no query. Give one with -q TEXT.")
+        raise HermaError("Standard input is empty. Give a query with -q TEXT, or chat at a terminal.")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -55,7 +75,7 @@ def _piped_query() -> str:
 
 def _answer_once(config: Config, query: str, yolo: bool, resume: str | None) -> int:
     """Standard output gets the reply and nothing else."""
-    screen = Screen(sys.stderr, result_lines=0)
+    screen = Screen(sys.stderr, shows_results=False)
     caller = Caller(local_user(), "cli", Context.SINGLE_QUERY)
     with Chat(lambda: Guard(config, caller=caller, yolo=yolo, on_notice=screen.notice), resume=resume) as session:
         if session.agent.guard.yolo:

@@ -1,21 +1,21 @@
 """The chat at a terminal."""
 
-import os
 import sys
 import threading
-from contextlib import suppress
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.shortcuts import CompleteStyle
 from prompt_toolkit.styles import Style
 
 from herma.agent.chat import COMMANDS, Chat, is_command
 from herma.agent.loop import ToolEvent
 from herma.approvals.request import Choice, Request
-from herma.approvals.terminal import ask_at_terminal, has_terminal
-from herma.cli.chat.screen import Screen, signals_interrupting
+from herma.approvals.terminal import has_terminal
+from herma.cli.chat.keyboard import Keyboard
+from herma.cli.chat.screen import Screen
 from herma.config.home import local_user
 from herma.config.loading import Config
 from herma.filters.visible import visible
@@ -24,7 +24,9 @@ from herma.guard.gate import YOLO_WARNING
 from herma.model import Caller, Context, HermaError
 
 _LEAVING = ("/exit", "/quit")
+_MORE_HELP = f"\n{_LEAVING[0]:10} leave\nAlt-Enter  start a new line of the same message"
 _STYLES = {"bottom-toolbar": "noreverse ansibrightblack", "you": "bold ansicyan", "yolo": "bold ansiwhite bg:ansired"}
+_THINKING, _RUNNING = "thinking…", "  running…"
 _RECALLED_MESSAGES = 2
 _RECALLED_CHARACTERS = 600
 
@@ -33,6 +35,9 @@ def converse(config: Config, yolo: bool, resume: str | None) -> None:
     terminal = _Terminal(config, yolo, resume)
     with terminal.chat:
         terminal.run()
+    if conversation := terminal.chat.agent.conversation:
+        profile = f" -p {config.profile}" * (config.profile != "default")
+        Screen(sys.stdout).line(f"To go on with it: herma{profile} chat -r {conversation}", dim=True)
 
 
 class _Terminal:
@@ -40,17 +45,18 @@ class _Terminal:
         self._config = config
         self._starts_in_yolo = yolo
         self._screen = Screen(sys.stdout)
-        self._withdrawn, self._withdraw = os.pipe()
-        os.set_blocking(self._withdrawn, False)
+        self._keyboard = Keyboard()
         self.chat = Chat(self._open_guard, resume=resume)
-        # The SDK loads while the first message is typed.
-        self._loading = threading.Thread(target=self._load_sdk, daemon=True)
+        self._loading = threading.Thread(target=self.chat.agent.model.warm_up, daemon=True)
+        keys = KeyBindings()
+        keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         # Typed lines are recalled from memory only: they are not redacted yet.
         self._input: PromptSession[str] = PromptSession(
             self._prompt,
             bottom_toolbar=self._status_bar,
             completer=WordCompleter([*COMMANDS, _LEAVING[0]], sentence=True),
             complete_style=CompleteStyle.READLINE_LIKE,
+            key_bindings=keys,
             style=Style.from_dict(_STYLES),
         )
 
@@ -74,7 +80,7 @@ class _Terminal:
             except EOFError:
                 return
             except KeyboardInterrupt:
-                self._screen.settle()
+                continue
             except HermaError as error:
                 self._screen.line(f"herma: {self.chat.agent.guard.redact(str(error))}", fg="red")
 
@@ -87,31 +93,33 @@ class _Terminal:
             caller=Caller(local_user(), "cli", Context.INTERACTIVE if is_attended else Context.UNATTENDED),
             yolo=self._starts_in_yolo,
             on_notice=self._screen.notice,
-            on_progress=lambda done, total: self._screen.status(f"checkpoint: {done:,} of {total:,} files"),
+            on_progress=self._show_progress,
         )
 
-    def _load_sdk(self) -> None:
-        with suppress(HermaError):  # The first turn reports it.
-            self.chat.agent.model.warm_up()
-
     def _approve(self, request: Request) -> Choice | None:
-        self._screen.settle()
-        return ask_at_terminal(request, self._withdrawn)
+        status = self._screen.status("")
+        choice = self._keyboard.ask(request)
+        if choice not in (None, Choice.DENY):
+            self._screen.status(status)
+        return choice
+
+    def _show_progress(self, done: int, total: int) -> None:
+        self._screen.status(f"  checkpoint: {done:,} of {total:,} files" if done < total else _RUNNING)
 
     def _turn(self, line: str) -> None:
         def show_tool(event: ToolEvent) -> None:
             self._screen.tool(event)
-            self._screen.status("  running…" if event.result is None else "thinking…")
+            self._screen.status(_RUNNING if event.result is None else _THINKING)
 
-        with suppress(BlockingIOError):
-            os.read(self._withdrawn, 4096)
-        self._screen.status("thinking…")
         self._loading.join()
-        with signals_interrupting(self.chat.agent, lambda: os.write(self._withdraw, b"x")):
-            reply = self.chat.say(line, on_text=self._screen.text, on_tool=show_tool)
-        self._screen.settle()
-        if reply.notice or not reply.text.strip():
-            self._screen.line(reply.notice or "The model said nothing.", fg="yellow")
+        try:
+            with self._keyboard.held_for(self.chat.agent):
+                self._screen.status(_THINKING)
+                reply = self.chat.say(line, on_text=self._screen.text, on_tool=show_tool)
+        finally:
+            self._screen.end_turn()
+        if reply.notice:
+            self._screen.line(reply.notice, fg="yellow")
 
     def _command(self, line: str) -> None:
         agent = self.chat.agent
@@ -119,7 +127,7 @@ class _Terminal:
         if answer == YOLO_WARNING:
             self._screen.warn_of_yolo()
         else:
-            self._screen.line(answer + (f"\n{_LEAVING[0]:10} leave" if line.lower() == "/help" else ""))
+            self._screen.line(answer + (_MORE_HELP if line.lower() == "/help" else ""))
         if self.chat.agent is not agent:
             self._introduce()
 

@@ -1,40 +1,50 @@
 """Draws a turn. Whatever a model or a tool wrote is made visible first, so the only escapes are Herma's own."""
 
 import os
+import re
 import shutil
-import signal
-from _thread import start_new_thread
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from typing import Any, TextIO
 
 import click
 
-from herma.agent.loop import Agent, ToolEvent
+from herma.agent.loop import ToolEvent
+from herma.approvals.terminal import rows, wrapped
 from herma.filters.visible import visible
 from herma.guard.gate import YOLO_WARNING
 
 _SUBJECTS = ("command", "code", "pattern", "path", "query", "url", "urls", "name", "action")
+_FIRST_LINES, _LAST_LINES = 2, 3
 _FAILURE_LINES = 8
+_CHANGED_LINES = 12
+_LONGEST_COMPARED = 20_000
+_LOGGED_COLUMNS = 400
+_MARGIN = "  │ "
 _ERASE_LINE = "\r\x1b[K"
+_FENCE = r"\s*(?:```|~~~)"
+# Indented code and a table's rows, which like fenced code must be copied and read as they were written.
+_VERBATIM = r"(?: {4}|\t)(?!\s*(?:[-*+]|\d+[.)]) )|\s*\|"
+_LIST_MARK = r"\s*(?:(?:[-*+>]|\d+[.)]) +)?"
 
 
 class Screen:
-    def __init__(self, file: TextIO, result_lines: int = 5) -> None:
+    def __init__(self, file: TextIO, *, shows_results: bool = True) -> None:
         self._file = file
-        self._result_lines = result_lines
-        self._has_status = False
-        self._is_mid_line = False
+        self._shows_results = shows_results
+        self._status = ""
+        self._is_in_code = False
 
     def line(self, text: str = "", **style: Any) -> None:
-        self.settle()
-        self._write(self._styled(text, **style) + "\n")
+        """Herma's own words, wrapped to the terminal."""
+        self._write([self._styled(row, **style) for line in visible(text).split("\n") for row in self._wrapped(line)])
 
     def text(self, text: str) -> None:
-        if self._has_status:
-            self.settle()
-        self._write(visible(text.replace("\r", "")))
-        self._is_mid_line = not text.endswith("\n")
+        """Whole lines of an answer, or its end."""
+        shown: list[str] = []
+        for line in visible(text.replace("\r", "")).removesuffix("\n").split("\n"):
+            self._is_in_code ^= re.match(_FENCE, line) is not None
+            shown += [line] if self._is_in_code or re.match(_VERBATIM, line) else self._wrapped(line)
+        self._write(shown)
 
     def notice(self, message: str) -> None:
         self.line(f"herma: {message}", fg="yellow")
@@ -43,65 +53,82 @@ class Screen:
         self.line(YOLO_WARNING, fg="red", bold=True)
 
     def tool(self, event: ToolEvent) -> None:
-        self.settle()
         if event.result is None:
-            subject = next((event.arguments[name] for name in _SUBJECTS if event.arguments.get(name)), "")
-            first, *more = str(subject).strip().split("\n")
-            head = f"• {event.name} "
-            tail = self._fitted(first + " …" * bool(more), len(head))
-            self._write(self._styled(head, fg="cyan") + self._styled(tail) + "\n")
-            return
-        lines = [line for line in event.result.splitlines() if line.strip() and "untrusted-" not in line[:12]]
-        shown = lines[: _FAILURE_LINES if event.has_failed else self._result_lines]
-        for line in shown:
-            self.line(f"  │ {self._fitted(line, 4)}", fg="red" if event.has_failed else None, dim=True)
-        if shown and len(lines) > len(shown):
-            self.line(f"  │ … {len(lines) - len(shown):,} more", dim=True)
+            self._write([self._heading(event)])
+        elif event.has_failed:
+            lines = _lines_of(event.result)[:_FAILURE_LINES]
+            shown = [row for line in lines for row in self._wrapped(visible(line[:_LOGGED_COLUMNS]), len(_MARGIN))]
+            self._write([self._styled(_MARGIN + row, fg="red") for row in shown])
+        elif self._shows_results:
+            summary = _summary(event, _lines_of(event.result))
+            self._write([self._styled(self._fitted(_MARGIN + line), **style) for line, style in summary])
 
-    def status(self, text: str) -> None:
-        """Stays until the next thing is written."""
-        if self._file.isatty():
-            self.settle()
-            self._write(self._styled(text, dim=True))
-            self._has_status = True
+    def status(self, text: str) -> str:
+        """It stays below whatever is written, until another replaces it. Returns the one before."""
+        earlier = self._status
+        if self._is_terminal:
+            self._write([], self._fitted(text))
+        return earlier
 
-    def settle(self) -> None:
-        """Leaves the cursor at the start of an empty line."""
-        self._write(_ERASE_LINE if self._has_status else "\n" if self._is_mid_line else "")
-        self._has_status = self._is_mid_line = False
+    def end_turn(self) -> None:
+        self.status("")
+        self._is_in_code = False  # An answer that broke off may have left a fence open.
 
-    def _fitted(self, line: str, margin: int) -> str:
-        room = max(shutil.get_terminal_size().columns - margin - 1, 20) if self._file.isatty() else 400
+    @property
+    def _is_terminal(self) -> bool:
+        return self._file.isatty() and os.environ.get("TERM") != "dumb"
+
+    def _heading(self, event: ToolEvent) -> str:
+        named = (event.arguments[name] for name in _SUBJECTS if event.arguments.get(name))
+        first, *more = str(next(named, event.arguments or "")).strip().split("\n")
+        head = f"• {event.name} "
+        return self._styled(head, fg="cyan") + self._fitted(first + " …" * bool(more), len(head))
+
+    def _columns(self) -> int:
+        return shutil.get_terminal_size().columns - 1 if self._is_terminal else _LOGGED_COLUMNS
+
+    def _wrapped(self, line: str, margin: int = 0) -> list[str]:
+        if not self._is_terminal or len(line) <= self._columns() - margin:
+            return [line]
+        mark = re.match(_LIST_MARK, line)
+        indent = " " * min(mark.end() if mark else 0, self._columns() // 2)
+        return wrapped(line, self._columns() - margin, "", indent, breaks_words=False) or [""]
+
+    def _fitted(self, line: str, margin: int = 0) -> str:
+        room = max(self._columns() - margin, 10)
         line = visible(line[: room + 1].expandtabs(4))
-        return line if len(line) <= room else f"{line[: room - 1]}…"
+        return line if len(rows(line, room)) == 1 else f"{rows(line, room - 1)[0]}…"
 
     def _styled(self, text: str, **style: Any) -> str:
-        has_colour = style and self._file.isatty() and not os.environ.get("NO_COLOR")
-        return click.style(visible(text), **style) if has_colour else visible(text)
+        has_colour = text and style and self._is_terminal and not os.environ.get("NO_COLOR")
+        return click.style(text, **style) if has_colour else text
 
-    def _write(self, text: str) -> None:
-        self._file.write(text)
+    def _write(self, lines: list[str], status: str | None = None) -> None:
+        erase = _ERASE_LINE if self._status else ""
+        self._status = self._status if status is None else status
+        self._file.write(erase + "".join(f"{line}\n" for line in lines) + self._styled(self._status, dim=True))
         self._file.flush()
 
 
-@contextmanager
-def signals_interrupting(agent: Agent, on_interrupt: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """Ctrl-C ends the turn in good order. A second one breaks out of a tool that does not listen."""
-    received: list[int] = []
+def _lines_of(result: str) -> list[str]:
+    return [line for line in result.splitlines() if line.strip() and not re.match("</?untrusted-", line)]
 
-    def handle(number: int, _: object) -> None:
-        received.append(number)
-        if len(received) > 1:
-            raise KeyboardInterrupt
-        on_interrupt()
-        # On a thread, since the code that the signal landed in may hold a lock that this needs.
-        start_new_thread(agent.interrupt, ())
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        if ending := set(received) - {signal.SIGINT}:
-            raise SystemExit(128 + ending.pop())
+def _summary(event: ToolEvent, lines: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """What a person wants of a result: an edit's change, a file's size, and how a command began and ended."""
+    if event.name == "patch":
+        changes = _changes(*(str(event.arguments.get(name, "")) for name in ("old_string", "new_string")))
+        yield from ((line, {"fg": "red" if line[0] == "-" else "green"}) for line in changes[:_CHANGED_LINES])
+        lines = [f"… {len(changes) - _CHANGED_LINES:,} more"] if len(changes) > _CHANGED_LINES else []
+    elif event.name == "read_file" and len(lines) > _FIRST_LINES + _LAST_LINES:
+        lines = [lines[-1] if lines[-1].startswith("[Line") else f"{len(str(event.result).splitlines()):,} lines"]
+    elif (hidden := len(lines) - _FIRST_LINES - _LAST_LINES) > 1:
+        lines = [*lines[:_FIRST_LINES], f"… {hidden:,} more", *lines[-_LAST_LINES:]]
+    yield from ((line, {"dim": True}) for line in lines)
+
+
+def _changes(old: str, new: str) -> list[str]:
+    from difflib import unified_diff
+
+    before, after = (text[:_LONGEST_COMPARED].splitlines() for text in (old, new))
+    return [line for line in list(unified_diff(before, after, n=0))[2:] if not line.startswith("@@")]

@@ -17,6 +17,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from herma.guard.gate import Gate, Interrupted
 from herma.guard.mcp.pins import Definition
+from herma.guard.portals import enter
 from herma.net.urls import Vetted
 
 T = TypeVar("T")
@@ -100,7 +101,9 @@ class Connection:
                     yield client
 
         try:
-            self._client = self._stack.enter_context(self._portal.wrap_async_context_manager(connected()))
+            self._client = enter(self._gate, self._portal, self._stack, connected())
+        except Interrupted:
+            raise
         except Exception as error:
             raise Disconnected(str(self._explained(error, timeout))) from None
 

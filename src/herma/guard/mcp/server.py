@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from herma.config.home import expand_home
 from herma.config.schema.extensions import McpServer
+from herma.guard.gate import Interrupted
 from herma.guard.mcp.pins import Definition
 from herma.guard.mcp.policy import Review, ServerPolicy
 from herma.model import HermaError, Verdict
@@ -27,16 +28,18 @@ class Server:
         self._settings = settings
         self._lock = RLock()
         self._connection: Connection | None = None
-        self._is_tried = False
+        self._has_failed = False
 
     def tools(self) -> list[Definition]:
         """The approved tools. Only a server that was never seen is started; a failure is told to the operator."""
         try:
-            if (tools := self.policy.offered()) is None and not self._is_tried:
-                self._is_tried = True
+            if (tools := self.policy.offered()) is None and not self._has_failed:
                 self.review()
                 tools = self.policy.offered()
+        except Interrupted:
+            raise
         except HermaError as error:
+            self._has_failed = True
             self._guard.gate.session.notify(str(error))
             return []
         return tools or []
