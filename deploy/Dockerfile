@@ -1,4 +1,4 @@
-# Herma itself in a container. From the checkout's root:  docker build -f deploy/Dockerfile -t herma .
+# Herma itself in a container. From the checkout's root:  docker build -f deploy/Dockerfile --target herma -t herma .
 ARG BASE=docker.io/library/python:3.13-slim
 ARG KUBECTL=registry.k8s.io/kubectl:v1.34.3
 
@@ -9,7 +9,7 @@ COPY pyproject.toml README.md /checkout/
 COPY src /checkout/src
 RUN python3 -m venv /opt/herma && /opt/herma/bin/pip install --no-cache-dir "/checkout${EXTRAS}"
 
-FROM ${BASE} AS base
+FROM ${BASE} AS herma
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates curl git openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \
@@ -26,7 +26,8 @@ CMD ["gateway", "run"]
 
 FROM ${KUBECTL} AS kubectl
 
-FROM base AS kubernetes
+FROM herma AS kubernetes
 COPY --from=kubectl /bin/kubectl /usr/local/bin/kubectl
 
-FROM base AS herma
+# The last stage is the default one.
+FROM herma

@@ -35,8 +35,8 @@ def script(path, text):
 
 
 def build_root(root, flavour):
-    """An image's files: `busybox` alone, with `bash`, or with `python` too."""
-    installed("busybox", "bash", "python3")
+    """An image's files: `busybox` alone, with `bash`, or with `python` or `perl` too."""
+    installed("busybox", "bash", "python3", "perl")
     for name in ("bin", "etc", "root", "proc", "sys", "dev", "tmp", "var/tmp", "srv"):
         (root / name).mkdir(parents=True)
     (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
@@ -44,12 +44,17 @@ def build_root(root, flavour):
     shutil.copy(shutil.which("busybox", path=PATH), root / "bin/busybox")
     for name in set(run("busybox", "--list").split()) - {"busybox"}:
         (root / "bin" / name).symlink_to("busybox")
-    programs = {"busybox": [], "bash": ["/bin/bash"], "python": ["/bin/bash", "/usr/bin/python3"]}[flavour]
+    programs = ["/bin/bash"] * (flavour != "busybox")
+    programs += {"python": ["/usr/bin/python3"], "perl": ["/usr/bin/perl"]}.get(flavour, [])
     linked = programs + glob.glob("/usr/lib/python3*/lib-dynload/_ctypes.*") * (flavour == "python")
     files = [*programs, *(re.findall(r"\s(/\S+) \(", run("ldd", *linked)) if programs else ())]
     for path in set(files):
         (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, root / path[1:])
+    if flavour == "perl":  # As in Debian's own image: the essential part of Perl, and no nc.
+        (root / "bin/nc").unlink()
+        for library in glob.glob("/usr/lib/*/perl-base"):
+            shutil.copytree(library, root / library[1:])
     if flavour == "python":
         library = run("/usr/bin/python3", "-c", "import os; print(os.path.dirname(os.__file__))").strip()
         shutil.copytree(library, root / library[1:], ignore=shutil.ignore_patterns("test", "config-*", "sitecust*"))

@@ -10,6 +10,7 @@ import msgspec
 import pytest
 from ruamel.yaml import YAML
 
+from herma.backends.protocol import Access
 from herma.backends.remote import docker, kubernetes
 from herma.backends.remote.venue import process_label
 from herma.backends.select import open_backend
@@ -86,7 +87,7 @@ def test_only_forwarded_variables_enter_and_no_host_folder(open_far, kind, home,
     assert secret not in sh("sleep 30 & cat /proc/[0-9]*/cmdline /proc/1/environ").out + command_lines()
 
 
-@pytest.mark.parametrize("kind", BOUNDARIES + heavy("docker-busybox"))
+@pytest.mark.parametrize("kind", BOUNDARIES + heavy("docker-busybox", "docker-perl"))
 def test_the_only_way_out_is_the_egress(open_far, kind, serve, tmp_path):
     (tmp_path / "file").write_bytes(data := os.urandom(3_000_000))
     sh = open_far(kind)
@@ -101,10 +102,10 @@ def test_the_only_way_out_is_the_egress(open_far, kind, serve, tmp_path):
         assert sh.ok("tail -n +2 /proc/net/route") == ""
 
 
-@pytest.mark.heavy
-def test_connections_that_end_together_do_not_stall_the_shell_tunnel(open_far, serve, tmp_path):
+@pytest.mark.parametrize("kind", heavy("docker-bash", "docker-perl"))
+def test_connections_that_end_together_do_not_stall_the_shell_tunnel(open_far, kind, serve, tmp_path):
     (tmp_path / "file").write_text("x")
-    sh = open_far("docker-bash")
+    sh = open_far(kind)
     sh.egress.hosts["files.test"] = serve(tmp_path)
     fetches = "for n in {1..25}; do wget -qO- http://files.test/file; done"
     assert sh.ok(f"for n in 1 2 3 4; do {fetches} & done; wait") == "x" * 100
@@ -151,6 +152,47 @@ def test_the_shell_runner_keeps_output_whole_and_apart(open_far, kind):
     assert len(sh("sleep 5 & head -c 3000000 /dev/zero").out) == 3_000_000
     assert sh.ok("cat /dev/stdin", stdin=b"short") == "short"
     assert sh.ok("export dir=x kind=x PATH=/nowhere; echo $dir") == sh.ok("echo $kind") == "x"
+
+
+@pytest.mark.parametrize("kind", ["pretend-ssh", *heavy("docker-busybox")])
+def test_the_shell_runner_passes_a_flood_on_whole_and_at_once(open_far, kind):
+    sh, data = open_far(kind), os.urandom(5_000_000)
+    sh.backend.write_file(f"{sh.backend.cwd}/flood", data)
+    for command in ("cat flood; printf end", "sleep 5 & cat flood; sleep 0.02; printf end"):
+        assert os.fsencode(sh(command).out) == data + b"end"
+    sizes = []
+
+    def stop_at_its_end(stream, piece):
+        sizes.append(len(piece))
+        if sum(sizes) == len(data):
+            sh.backend.interrupt()
+
+    assert sh.backend.run("cat flood; sleep 60", stop_at_its_end, 30, Access()).interrupted
+    assert len(sizes) < len(data) / 65536
+
+
+@pytest.mark.parametrize("kind", CONTAINERS[1:])
+def test_what_this_machine_replaces_is_protected_again(open_far, kind, repository, git, home):
+    sh = open_far(kind, docker_mount_cwd_to_workspace=True)
+    sh.ok("touch ~/own; echo >> README")
+    git(repository, "config", "user.name", "Ann")
+    ran = sh("ls ~; echo >> .git/config")
+    assert (ran.code, ran.out) == (1, "own\n") and ".git/config changed on the host" in ran.err
+    sh.ok("true")
+    (home / "private").write_text("private")
+    (repository / ".git/config").unlink()
+    (repository / ".git/config").symlink_to(home / "private")
+    assert sh("cat README .git/config").out == "hello\n\n"
+
+
+@pytest.mark.heavy
+def test_commits_in_a_mounted_repository_are_the_users(open_far, repository, git):
+    git(repository, "config", "--global", "user.name", "Ann O'Neil")
+    sh = open_far("docker-bash", docker_mount_cwd_to_workspace=True)
+    sh.backend.write_file("/bin/git", b'#!/bin/sh\n[ "$2" = --global ] && echo "$3=$4" >> /root/set\n')
+    sh.ok("chmod +x /bin/git")
+    sh.backend._runner.close()
+    assert "user.name=Ann O'Neil" in sh.ok("cat /root/set")
 
 
 @pytest.mark.parametrize("kind", CONTAINERS[1:])
@@ -243,7 +285,7 @@ def test_orphans_are_removed_and_live_sessions_spared(open_far, engines, kind):
 @pytest.mark.parametrize("kind", heavy("docker-python", "modal-python", "daytona-python"))
 def test_a_lost_container_is_said_to_be_lost(open_far, engines, kind):
     sh, engine = open_far(kind), kind.partition("-")[0]
-    sh.ok("touch work")
+    sh.ok("mkdir work; cd work")
     if engine == "docker":
         run(engines.get(engine).bin / engine, "rm", "-f", sh.backend.venue.container)
     else:
@@ -251,7 +293,19 @@ def test_a_lost_container_is_said_to_be_lost(open_far, engines, kind):
     time.sleep(1)
     with pytest.raises(HermaError, match=r"^Nothing ran.*its files are gone[^\n]*$"):
         sh("true")
-    assert sh.ok("ls") == ""
+    assert sh.ok("pwd; ls") == "/workspace"
+
+
+@pytest.mark.heavy
+def test_a_container_that_is_lost_under_a_command_is_one_error(open_far, engines):
+    sh = open_far("docker-bash")
+
+    def remove(stream, data):
+        run(engines.get("docker").bin / "docker", "rm", "-f", sh.backend.venue.container)
+
+    with pytest.raises(HermaError, match=r"may have run in part.*its files are gone"):
+        sh.backend.run("echo started; sleep 60", remove, 30, Access())
+    assert sh.ok("echo next") == "next"
 
 
 @pytest.mark.parametrize("backend", ["docker", "singularity", "kubernetes", "ssh"])
@@ -275,7 +329,7 @@ def test_a_missing_extra_gives_the_line_that_installs_it(workspace, monkeypatch,
     [
         pytest.param(*case, marks=pytest.mark.heavy)
         for case in [
-            ("docker-bash", {"docker_image": "localhost:1/absent"}, "localhost:1"),
+            ("docker-bash", {"docker_image": "localhost:1/absent"}, "localhost:1/absent did not start"),
             ("podman-bash", {"docker_image": "Not An Image"}, "reference"),
             ("apptainer-bash", {"singularity_image": "/nonexistent.sif"}, "nonexistent.sif"),
             ("ssh", {"ssh_port": 1}, "Connection refused"),
@@ -307,7 +361,7 @@ def test_ssh_checks_the_host_and_lends_it_nothing(open_far, engines, tmp_path, e
     assert sh.ok(probe) == ""
     assert not sh.backend.confinement().confined and "metadata" in " ".join(sh.backend.confinement().gaps)
     own.write_text(f"UserKnownHostsFile {tmp_path}/unknown\n{own.read_text()}")
-    with pytest.raises(HermaError, match="Host key verification failed"):
+    with pytest.raises(HermaError, match=r"Host key verification failed\. Connect once"):
         open_far("ssh", ssh_config=str(own))
 
 

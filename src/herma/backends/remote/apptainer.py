@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from herma.backends.channel import Channel
-from herma.backends.remote import mounts
+from herma.backends.remote.mounts import asked_for
 from herma.backends.remote.programs import Failed, Program, ProgramChannel, Removal
-from herma.backends.remote.venue import MAX_PROCESSES, WORKSPACE, Venue, is_orphan, process_label
+from herma.backends.remote.venue import MAX_PROCESSES, WORKSPACE, Mount, Venue, is_orphan, process_label
 from herma.backends.removal import remove_tree
 from herma.config.home import expand_home
 from herma.config.loading import Config
@@ -40,10 +40,10 @@ class Apptainer(Venue):
 
     def __init__(self, config: Config, environ: Mapping[str, str], owner: str) -> None:
         super().__init__(config, environ, owner)
-        self.mounts = mounts.asked_for(config)
+        self.mounts = asked_for(config)
         self._is_mounted = any(mount.there == WORKSPACE for mount in self.mounts)
         self.kept = (_HOME, *([] if self._is_mounted else [WORKSPACE])) if self.settings.container_persistent else ()
-        self._arguments: list[str] = []
+        self._options: list[str] = []
         self._removal: Removal | None = None
         self._unlimited = ""
 
@@ -60,22 +60,29 @@ class Apptainer(Venue):
         return engine
 
     def open_shells(self, count: int) -> list[Channel]:
-        if not self._arguments:
+        if not self._options:
             self._create()
         for name in self._unset:
             self._engine.environ.pop(name, None)
+        shell = [*self._options, *self._starting("sh")]
         if count == 1:
-            return [ProgramChannel(self._engine, [*self._arguments, "sh"])]
+            return [ProgramChannel(self._engine, shell)]
         # A second `exec` would get a network of its own.
         ours, theirs = socket.socketpair()
         with theirs:
             both = "sh <&3 >&3 3>&- & exec sh 3>&-"
-            return [ProgramChannel(self._engine, [*self._arguments, "sh", "-c", both], theirs), _Passed(ours)]
+            return [ProgramChannel(self._engine, [*shell, "-c", both], theirs), _Passed(ours)]
 
-    def _create(self) -> None:
+    def _starting(self, *command: str) -> list[str]:
         image = self.settings.singularity_image.strip()
         if "://" not in image:
             image = os.path.join(self.config.user_home, expand_home(image, self.config.user_home))
+            if not os.path.exists(image):
+                raise Failed(f"there is no image at {image} (terminal.singularity_image)")
+        binds = (f"--bind={each.here}:{each.there}:{'rw' if each.writable else 'ro'}" for each in self.mounts)
+        return [*binds, "--", image, *command]
+
+    def _create(self) -> None:
         engine, root = self._engine, f"{self.config.profile_dir}/containers"
         try:
             os.makedirs(root, 0o700, exist_ok=True)
@@ -93,14 +100,13 @@ class Apptainer(Venue):
             *("exec", "--containall", "--no-eval", "--no-mount=hostfs,bind-paths,cwd", "--net", "--network=none"),
             *("--no-privs", "--writable-tmpfs", "--pwd=/", f"--workdir={session}", f"--home={files}/home:{_HOME}"),
             *([] if self._is_mounted else [f"--bind={files}/workspace:{WORKSPACE}"]),
-            *(f"--bind={m.here}:{m.there}:{'rw' if m.writable else 'ro'}" for m in self.mounts),
         ]
         memory, cpus = self.settings.container_memory, self.settings.container_cpu
         limits = [f"--memory={memory}m", f"--cpus={cpus:g}", f"--pids-limit={MAX_PROCESSES}"]
         try:
             # This also fetches the image, while the client still has this machine's proxy settings.
             try:
-                engine.call(*options, *limits, "--", image, "sh", "-c", ":", seconds=_PULL_SECONDS)
+                engine.call(*options, *limits, *self._starting("sh", "-c", ":"), seconds=_PULL_SECONDS)
             except Failed as error:
                 if not any(word in str(error).lower() for word in ("cgroup", "dbus", "systemd")):
                     raise
@@ -108,7 +114,11 @@ class Apptainer(Venue):
         except BaseException:
             self.close()
             raise
-        self._arguments = [*options, *limits, "--", image]
+        self._options = [*options, *limits]
+
+    def remount(self, mounts: tuple[Mount, ...]) -> bool:
+        self.mounts = mounts
+        return True
 
     def gaps(self) -> list[str]:
         gaps = ["terminal.container_disk is not enforced, and /tmp has no size: Apptainer has no quotas."]
@@ -119,4 +129,4 @@ class Apptainer(Venue):
     def close(self) -> None:
         if self._removal:
             self._removal.run()
-        self._removal, self._arguments = None, []
+        self._removal, self._options = None, []

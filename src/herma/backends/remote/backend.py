@@ -1,11 +1,13 @@
 """The one backend behind every venue."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from herma.backends.plain import PlainBackend
-from herma.backends.protocol import Confinement, Egress, Stream
+from herma.backends.protocol import Access, Confinement, Egress, Exit, OnOutput, Stdin, Stream
+from herma.backends.remote.mounts import asked_for, protected_versions
 from herma.backends.remote.venue import Mount, Venue
 from herma.backends.sandbox.layout import CA_BUNDLES, Layout
 from herma.backends.state import ShellState, inert
@@ -26,6 +28,8 @@ _SETTLE_IN = f"""
 [ -z "$AUTHORITY" ] || {{
     cat /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt; echo "$AUTHORITY"
 }} >{_CA_BUNDLE}
+[ -z "$NAME" ] || git config user.name || git config --global user.name "$NAME"
+[ -z "$EMAIL" ] || git config user.email || git config --global user.email "$EMAIL"
 :"""
 
 
@@ -37,6 +41,8 @@ class RemoteBackend(PlainBackend):
         self._egress = egress if venue.is_boundary else None
         self._link: Link | None = None
         self._first_environ: dict[str, str] = {}
+        self._protected = protected_versions(venue.mounts)
+        self._notice = ""
         self.home = ""
         """The far user's, once that is known."""
         self.moved: set[str] = set()
@@ -56,6 +62,50 @@ class RemoteBackend(PlainBackend):
         with self._session:
             self._client()
 
+    def run(self, command: str, on_output: OnOutput, timeout: float, access: Access, stdin: Stdin = None) -> Exit:
+        from herma.backends.client import RunnerEnded
+
+        try:
+            outcome = super().run(command, on_output, timeout, access, stdin)
+        except RunnerEnded:
+            with self._session:
+                if loss := self._loss():
+                    raise HermaError(f"The command may have run in part, and was not tried again. {loss}") from None
+            raise
+        if notice := self._notice:
+            self._notice = ""
+            on_output("stderr", f"herma: {notice}\n".encode(errors="replace"))
+        return outcome
+
+    def _loss(self) -> str:
+        """If the place has ended, makes ready for a new one and says so."""
+        if not self.venue.has_ended():
+            return ""
+        self.venue.close()
+        state = self._session.state
+        state.cwd = state.first_cwd
+        return f"The container has ended, and {self._what_is_gone()}. The next command starts a new one."
+
+    def _what_is_gone(self) -> str:
+        spared = ", except in mounted and persistent folders" if self.venue.mounts or self.venue.kept else ""
+        return f"its files are gone{spared}"
+
+    def _protect_again(self) -> None:
+        """Mounts can only be made as a container starts."""
+        now = protected_versions(self.venue.mounts)
+        if not (changed := [path for path in now if now[path] != self._protected.get(path)]):
+            return
+        from herma.filters.visible import visible
+
+        self._runner.close()
+        is_the_same = self.venue.remount(asked_for(self.venue.config))
+        self._protected = protected_versions(self.venue.mounts)
+        if self._link:
+            self._notice = (
+                f"{visible(changed[0])} changed on the host, so the container was restarted to keep it read-only. "
+                f"Background processes have ended{'' if is_the_same else f', and {self._what_is_gone()}'}."
+            )
+
     def _open_link(self) -> "Link":
         from herma.backends.remote.link import Link
 
@@ -65,17 +115,18 @@ class RemoteBackend(PlainBackend):
     def _client(self) -> "RunnerClient":
         from herma.backends.remote.programs import Failed
 
+        self._protect_again()
         link = self._link
         if link and link.has_lost_tunnel:
             self._runner.close()
         try:
             client = self._runner.client()
         except Failed as error:
-            lost = ""
-            if link and self.venue.has_ended():
-                self.venue.close()
-                lost = " It has ended, and its files are gone. The next command starts a new one."
-            raise HermaError(f"Nothing ran, since {self.venue.name} cannot be used: {error}.{lost}") from None
+            if link and (loss := self._loss()):
+                raise HermaError(f"Nothing ran. {loss}") from None
+            raise HermaError(
+                f"Nothing ran, since {self.venue.name} cannot be used: {self.venue.explain(error)}."
+            ) from None
         if self._link and self._link is not link:
             self._settle_in(client, self._link)
         return client
@@ -96,7 +147,21 @@ class RemoteBackend(PlainBackend):
             self._session.state = ShellState(found.cwd, environ)
             self.home = os.path.normpath(os.path.join("/", link.greeting.home or "nonexistent"))
         if self.venue.is_boundary:
-            self._query(client, _SETTLE_IN, {"AUTHORITY": (authority or b"").decode()})
+            self._query(client, _SETTLE_IN, {"AUTHORITY": (authority or b"").decode(), **self._committer()})
+
+    def _committer(self) -> dict[str, str]:
+        """Who git on this machine takes the user for. A mounted repository's settings cannot be written to say so."""
+        from herma.backends.remote.programs import Program
+
+        found = {"NAME": "", "EMAIL": ""}
+        folders = [each.here for each in self.venue.mounts if each.writable and os.path.exists(f"{each.here}/.git")]
+        if folders and not self.mount_of(self.home):
+            with contextlib.suppress(HermaError):
+                asking = ("-C", folders[0], "config", "--null", "--get-regexp", r"^user\.(name|email)$")
+                for setting in Program(self.venue, ["git"]).call(*asking)[0].split("\0")[:-1]:
+                    key, _, value = setting.partition("\n")
+                    found[key.removeprefix("user.").upper()] = value
+        return found
 
     def query(self, script: str, **variables: str) -> bytes | None:
         """What a script of Herma's own prints there, or None if it fails. Nothing that a command exported steers it."""
@@ -138,13 +203,14 @@ class RemoteBackend(PlainBackend):
         self.start()
         gaps = self.venue.gaps()
         if self._link and self._egress and not self._link.has_tunnel:
-            gaps.append("Commands have no network: the way to the egress proxy needs Python, or BusyBox's nc, there.")
+            gaps.append("Commands have no network: the way to the egress proxy needs Python, Perl or BusyBox there.")
         if self._link and self._link.greeting.kind == "sh":
             gaps.append("There is no bash, so commands are judged as bash and run by sh.")
         if any(mount.writable for mount in self.venue.mounts):
             gaps.append(
                 "In a mounted folder, commands can create a file that this machine would later run, such as .envrc or "
-                "the hooks of a new repository. Only those that exist at the start are read-only."
+                "the hooks of a new repository. Only those that exist at the start are read-only, and one that this "
+                "machine replaces is writable until the next command."
             )
         return Confinement(self.venue.name, self.venue.is_boundary, tuple(gaps))
 

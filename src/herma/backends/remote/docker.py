@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from herma.backends.channel import Channel
-from herma.backends.remote import mounts
+from herma.backends.remote.mounts import asked_for
 from herma.backends.remote.programs import Failed, Program, ProgramChannel, Removal
 from herma.backends.remote.venue import (
     IDLE,
     MAX_PROCESSES,
     TEMP_MEGABYTES,
     WORKSPACE,
+    Mount,
     Venue,
     is_orphan,
     new_name,
@@ -35,7 +36,7 @@ class Docker(Venue):
 
     def __init__(self, config: Config, environ: Mapping[str, str], owner: str) -> None:
         super().__init__(config, environ, owner)
-        self.mounts = mounts.asked_for(config)
+        self.mounts = asked_for(config)
         self._own_folders = [folder for folder in (WORKSPACE, _HOME) if all(m.there != folder for m in self.mounts)]
         self.kept = tuple(self._own_folders) if self.settings.container_persistent else ()
         self.container = ""
@@ -62,15 +63,18 @@ class Docker(Venue):
         return "0:0" if is_rootless else f"{os.geteuid()}:{os.getegid()}"
 
     def open_shells(self, count: int) -> list[Channel]:
-        if not self.container:
+        if is_new := not self.container:
             self._create()
         arguments = ["exec", "--interactive", f"--user={self._user}", self.container, "sh"]
         # With its default keys, a client takes Ctrl-P Ctrl-Q in the data for a wish to detach.
         arguments[1:1] = ["--detach-keys="] if self._is_podman else []
-        return [ProgramChannel(self._engine, arguments) for _ in range(count)]
+        shells: list[Channel] = [ProgramChannel(self._engine, arguments) for _ in range(count)]
+        if is_new:
+            with contextlib.suppress(Failed):  # Another session may be removing them too.
+                self._remove_orphans()
+        return shells
 
     def _create(self) -> None:
-        self._remove_orphans()
         name, options = new_name(), self._options()
         self._removal = Removal(self._engine, [*self._engine.argv, *self._removing(), name])
         tail = [f"--name={name}", "--entrypoint=sh", "--", self.settings.docker_image, "-c", IDLE]
@@ -85,8 +89,10 @@ class Docker(Venue):
             if self._user != "0:0" and self._own_folders:
                 hand_over = 'mkdir -p "$@" && chown "$0" "$@"'
                 self._engine.call("exec", name, "sh", "-c", hand_over, self._user, *self._own_folders)
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, Failed):
+                raise Failed(f"{self.settings.docker_image} did not start: {error}") from None
             raise
         self._warnings = [line for line in warnings.splitlines() if "limit" in line.lower()]
         self.container = name
@@ -120,8 +126,14 @@ class Docker(Venue):
         listing = self._engine.call("ps", "--all", f"--filter=label={LABEL}", "--format={{.ID}} {{" + label + "}}")[0]
         rows = [line.partition(" ") for line in listing.splitlines()]
         if orphans := [container for container, _, process in rows if is_orphan(process)]:
-            with contextlib.suppress(Failed):  # Another session may be removing them too.
-                self._engine.call(*self._removing(), *orphans)
+            self._engine.call(*self._removing(), *orphans)
+
+    def remount(self, mounts: tuple[Mount, ...]) -> bool:
+        if self.container and set(self.mounts) <= set(mounts):
+            with contextlib.suppress(Failed):
+                self._engine.call("restart", "-t0", self.container)
+                return True
+        return super().remount(mounts)
 
     def has_ended(self) -> bool:
         with contextlib.suppress(Failed):

@@ -1,5 +1,6 @@
 """The folders of this machine that the user asked to have in a container."""
 
+import contextlib
 import os
 import stat
 
@@ -24,6 +25,20 @@ def asked_for(config: Config) -> tuple[Mount, ...]:
         for inner in _protections(mount, config) if mount.writable else ():
             mounts.setdefault(inner.there, inner)
     return tuple(sorted(mounts.values(), key=lambda mount: mount.there))
+
+
+def protected_versions(mounts: tuple[Mount, ...]) -> dict[str, tuple[int, int]]:
+    """Tells apart the versions of what is read-only inside a writable mount.
+
+    When this machine replaces one, as git does to its settings, the kernel drops the mount that protected it.
+    """
+    versions = {}
+    for mount in mounts:
+        if not mount.writable and any(outer.writable and is_within(mount.here, outer.here) for outer in mounts):
+            with contextlib.suppress(OSError):
+                status = os.lstat(mount.here)
+                versions[mount.here] = (status.st_ino, status.st_ctime_ns)  # An inode's number is soon used again.
+    return versions
 
 
 def _parse(entry: str, config: Config) -> Mount:

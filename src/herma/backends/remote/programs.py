@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from herma.model import HermaError
 from herma.policy.places import is_within
 
 _PARTING_SECONDS = 5
+_PREAMBLE = rb"^(?:(?:docker|ssh|FATAL|Error|Error response from daemon): +)+"
 # A shell costs next to nothing while it waits. Its input ends when Herma does, however that happens.
 _WHEN_INPUT_ENDS = 'while read -r _; do :; done; exec "$@"'
 
@@ -27,7 +29,8 @@ def last_words(text: bytes) -> bytes:
 
 
 def one_line(text: bytes) -> str:
-    return visible(last_words(text)[:500].decode(errors="replace")).rstrip(".")
+    line = re.sub(_PREAMBLE, b"", last_words(text))
+    return visible(line[:500].decode(errors="replace")).rstrip(".?")
 
 
 class Failed(HermaError):

@@ -1,6 +1,6 @@
 # The runner of inside/wire.py for a place without Python. It follows frames.sh; Herma sets $shell.
 # Descriptors: 3 never has anything to read, and marks this session's processes; 4 brings the command's exit code;
-# 6 and 7 are its output; 8 is its input, and 9 tells when a piece of that has been taken.
+# 6 and 7 are its output, and 5 the spool of a flood on 6; 8 is its input, and 9 tells when a piece of that has been taken.
 make_dir
 setsid=$(command -v setsid)
 
@@ -46,7 +46,7 @@ start() {
     field; has_input=$value
     field; script=$value
     [ -p "$dir/out" ] && [ -p "$dir/err" ] || { mkdir -p -m 700 "$dir" && mkfifo "$dir/out" "$dir/err"; } || exit
-    field; printf %s "$value" >"$dir/command" || exit
+    field; printf %s "$value" >"$dir/command" || no_room
     set --
     while [ "$left" -gt 0 ]; do field; set -- "$@" "$value"; done
     if ! cd -P -- "$cwd" 2>/dev/null || [ "$PWD" != "$cwd" ]; then
@@ -65,27 +65,59 @@ start() {
     finish
 }
 
-# Sends what the stream holds now. Fails at its end.
+take_byte() { IFS= read -r -d '' -n 1 byte; }
+put_byte() { if [ -n "$byte" ]; then printf %s "$byte"; else printf '\0'; fi; }
+
+# Sends what the pipe holds now. Fails at its end.
 pump() {
+    sent=0
     read -t 0 || return 0
-    IFS= read -r -d '' -n 1 first || return
+    take_byte || return
     [ -d "$dir" ] || mkdir -m 700 "$dir"
-    {
-        if [ -n "$first" ]; then printf %s "$first"; else printf '\0'; fi
-        if read -t 0; then dd bs=131072 count=1 2>/dev/null; fi
-    } >"$dir/chunk"
+    { put_byte && if read -t 0; then dd bs=131072 count=1; fi; } 2>/dev/null >"$dir/chunk" || no_room
     send_file "$1" "$dir/chunk"
     idle=0
 }
 
+# A piece costs three processes, and a pipe holds only 64 KB. So in a flood one dd moves the next 4 MB to a file, which
+# is sent in the pipe's place. That dd is never killed, since it may be holding what it has read.
+start_spool() {
+    [ -e /proc/self/stat ] && command -v stat >/dev/null && : >"$dir/spool" || return 0
+    exec 5<"$dir/spool"
+    dd bs=16384 count=256 <&6 >>"$dir/spool" 2>/dev/null 4<&- 7<&- 8>&- 9<&- &
+    spooler=$! spooled=0
+}
+
+pump_spool() {
+    state=
+    { read -r _ _ state _ <"/proc/$spooler/stat"; } 2>/dev/null
+    while take_byte <&5; do
+        size=$(($(stat -Lc %s /proc/self/fd/5) - spooled))
+        size=$((size < 1048576 ? size : 1048576)) idle=0
+        spooled=$((spooled + size))
+        printf 'stdout %d\n' "$size"
+        put_byte
+        [ "$size" -eq 1 ] || dd bs=$((size - 1)) count=1 <&5 2>/dev/null
+    done
+    case $state in
+    '' | Z | X) wait "$spooler" || no_room; spooler= idle=0 ;;
+    R | D) rounds=$((rounds + 1)) ;; # Only while it sleeps is all that was printed in the file, so `finish` waits.
+    esac
+}
+
 pump_both() {
-    [ -z "$out" ] || pump stdout <&6 || out=
+    if [ -n "$spooler" ]; then
+        pump_spool
+    elif [ -n "$out" ]; then
+        pump stdout <&6 || out=
+        [ "$sent" -lt 4096 ] || read -t 0 <&4 || start_spool
+    fi
     [ -z "$err" ] || pump stderr <&7 || err=
 }
 
 # A shell can wait for one descriptor only, so it waits for the exit and looks at the others in between.
 follow() {
-    out=open err=open feeding= signalled= idle=0
+    out=open err=open spooler= feeding= signalled= idle=0 rounds=0
     until read -t 0 <&4; do
         idle=$((idle + 1))
         pump_both
@@ -110,9 +142,9 @@ finish() {
         # What a background process prints from now on is read and dropped, so that it lives on.
         cat <&6 >/dev/null 2>&1 7<&- &
         cat <&7 >/dev/null 2>&1 6<&- &
-        rm -f "$dir/out" "$dir/err"
+        rm -f "$dir/out" "$dir/err" "$dir/spool"
     fi
-    exec 6<&- 7<&-
+    exec 5<&- 6<&- 7<&-
     pid= has_input=
     if { IFS= read -r -d '' -n 8192 cwd && IFS= read -r -d '' -n 1000000 exports; } 2>/dev/null <"$dir/state"; then
         printf 'exit %d\n%s\0%s\0%s\0' $((${#code} + ${#cwd} + ${#exports} + 3)) "$code" "$cwd" "$exports"

@@ -45,6 +45,13 @@ class Ssh(Venue):
                 arguments += [option, path]
         return [ProgramChannel(ssh, [*arguments, "--", self._destination, "exec sh"]) for _ in range(count)]
 
+    def explain(self, failure: Exception) -> str:
+        advice = {
+            "Host key verification failed": "Connect once with ssh yourself, and check the key that it shows",
+            "Permission denied": "Nothing prompts, so the key must be in your agent or have no passphrase",
+        }
+        return ". ".join([str(failure), *(text for cause, text in advice.items() if cause in str(failure))])
+
     def gaps(self) -> list[str]:
         return [
             "Commands have all of the remote user's rights, and nothing that they change can be undone.",

@@ -1,14 +1,28 @@
-# The far end of tunnel.py for a place without Python, where only BusyBox's nc can listen. It follows frames.sh.
+# The far end of tunnel.py for a place without Python. It follows frames.sh. A shell cannot listen, so Perl, which
+# every Debian and Ubuntu has, or BusyBox's nc starts $connection on each one that arrives.
 # Herma sets $shell, $port, $may_listen_widely and $frames, the text of frames.sh.
 make_dir
-help=$(nc --help 2>&1)
-case $help in
-*BusyBox*-lk*) listen="nc -lk -s 127.0.0.1" ;;
-*BusyBox*-ll*) listen=${may_listen_widely:+nc -ll} ;;
-*) listen= ;;
-esac
+in_perl='
+my $door = IO::Socket::INET->new(LocalAddr => "127.0.0.1:" . shift, Listen => 512, ReuseAddr => 1) or die;
+$SIG{CHLD} = "IGNORE";
+while (1) {
+    my $guest = $door->accept or next;
+    next if fork // 1;
+    $SIG{CHLD} = "DEFAULT";
+    open(STDIN, "<&", $guest) && open(STDOUT, ">&", $guest) && exec @ARGV;
+    exit;
+}'
+set --
+if perl -MIO::Socket::INET -e 1 2>/dev/null; then
+    set -- perl -MIO::Socket::INET -e "$in_perl" "$port"
+else
+    case $(nc --help 2>&1) in
+    *BusyBox*-lk*) set -- nc -lk -s 127.0.0.1 -p "$port" -e ;;
+    *BusyBox*-ll*) [ -z "$may_listen_widely" ] || set -- nc -ll -p "$port" -e ;;
+    esac
+fi
 trap 'kill $listener 2>/dev/null; rm -rf "$dir"' EXIT
-[ -n "$listen" ] && command -v setsid >/dev/null || { send none; exit; }
+[ $# -gt 0 ] && command -v setsid >/dev/null || { send none; exit; }
 
 # Whoever has taken the line out of descriptor 5 may write a frame to 6.
 mkfifo "$dir/turn" && exec 5<>"$dir/turn" 6>&1 && echo >&5 || exit
@@ -25,7 +39,7 @@ rm -f "$own".*
 kill -9 0
 '
 printf '%s\n' "exec 2>/dev/null; dir=$dir" "$frames" "$connection" >"$dir/connection"
-$listen -p "$port" -e setsid "$shell" "$dir/connection" </dev/null >/dev/null 2>&1 &
+"$@" setsid "$shell" "$dir/connection" </dev/null >/dev/null 2>&1 &
 listener=$!
 until grep -qsi ":$(printf %04x "$port") [0:]* 0A" /proc/net/tcp /proc/net/tcp6; do
     kill -0 $listener 2>/dev/null || { send none; exit; }

@@ -57,8 +57,18 @@ class Venue(ABC):
     def gaps(self) -> list[str]:
         """What is not enforced. It is asked after `open_shells`."""
 
+    def explain(self, failure: Exception) -> str:
+        """Adds what to do about a failure to start, where the client does not say."""
+        return str(failure)
+
     def has_ended(self) -> bool:
         """True only when the place is known to be gone, files and all."""
+        return False
+
+    def remount(self, mounts: tuple[Mount, ...]) -> bool:
+        """Makes the next shells see these afresh. False if that took a new place."""
+        self.close()
+        self.mounts = mounts
         return False
 
     def close(self) -> None:  # noqa: B027 (a machine that was there before stays)
