@@ -1,4 +1,4 @@
-"""How soon `chat -q` sends its first model request, in how much memory, and what many conversations at once cost."""
+"""How soon `chat -q` sends its first model request, and what a step, a long history and many sessions cost."""
 
 import os
 import resource
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from fcntl import ioctl
 from pathlib import Path
@@ -16,9 +17,12 @@ from pathlib import Path
 from harness import OFFLINE, arguments, print_table, seconds
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.scripted_model import ScriptedModel
+from tests.scripted_model import Say, ScriptedModel, call
 
 CONVERSATIONS = 200
+STEPS = 50
+MESSAGES = 2000
+PROSE = "The parser drops the last line of a file that has no newline, so add one.\n"
 HERMES_SETTINGS = """\
 model: {{provider: custom, default: scripted, base_url: '{url}', api_key: made-up, context_length: 128000}}
 security: {{tirith_enabled: false, allow_lazy_installs: false}}
@@ -78,6 +82,39 @@ def many_conversations(home: str) -> None:
     print_table(header, [[CONVERSATIONS, *times, f"{peak:.0f}"]])
 
 
+def inside_a_conversation(home: str, server: ScriptedModel) -> None:
+    """CPU time of the agent's own thread, which leaves out the server and the commands."""
+    from herma import Guard
+    from herma.agent.loop import Agent
+    from herma.config.loading import load_config
+    from herma.models.messages import Message
+
+    def milliseconds(work: Callable[[], object], count: int = 1) -> str:
+        start = time.thread_time()
+        work()
+        return f"{(time.thread_time() - start) * 1000 / count:.3g}"
+
+    def turn(steps: list[Say], count: int) -> str:
+        with Agent(guard, keep_history=True) as agent:
+            server.script(steps[0])
+            agent.reply("warm up", on_text=len)
+            server.script(*steps)
+            return milliseconds(lambda: agent.reply("go", on_text=len), count)
+
+    Path(home, "project", "notes.txt").write_text(PROSE * 50)
+    chunks = Say(PROSE * 1000, piece=5)
+    with Guard(load_config(f"{home}/project", environ={"HOME": home, "PATH": "/usr/bin:/bin"})) as guard:
+        history = [Message(role, PROSE * 20) for role in ("user", "assistant")] * (MESSAGES // 2)
+        stored = Agent(guard).history.append(None, "long", history)
+        rows = [
+            ["A step that reads a file", turn([call("read_file", path="notes.txt")] * STEPS, STEPS)],
+            ["A step that runs a command", turn([call("terminal", command="echo hi")] * STEPS, STEPS)],
+            ["A streamed chunk", turn([chunks], len(chunks.text) // chunks.piece)],
+            [f"Resuming {MESSAGES:,} messages", milliseconds(lambda: Agent(guard, resume=stored).reply("go on"))],
+        ]
+    print_table(["", "CPU, ms"], rows)
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--runs", type=int, default=5)
@@ -101,6 +138,8 @@ def main() -> None:
         print_table(["", "Herma", "Hermes", "Ratio"], rows)
         print()
         many_conversations(f"{folder}/herma")
+        print()
+        inside_a_conversation(f"{folder}/herma", server)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ ARG BASE=docker.io/library/python:3.13-slim
 ARG KUBECTL=registry.k8s.io/kubectl:v1.34.3
 
 FROM ${BASE} AS build
-# For example: --build-arg EXTRAS=[anthropic]
+# For example: --build-arg EXTRAS=[telegram]
 ARG EXTRAS=""
 COPY pyproject.toml README.md /checkout/
 COPY src /checkout/src

@@ -1,5 +1,6 @@
 """An agent loop of your own, with every command behind Herma.
 
+pip install openai
 OPENAI_API_KEY=... MODEL=... python plain_loop.py 'Run the tests'
 """
 

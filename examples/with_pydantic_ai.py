@@ -1,5 +1,6 @@
 """A pydantic-ai agent whose tools go through Herma.
 
+pip install 'pydantic-ai-slim[openai]'
 OPENAI_API_KEY=... MODEL=... python with_pydantic_ai.py 'Run the tests'
 """
 

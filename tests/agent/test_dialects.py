@@ -5,7 +5,8 @@ import json
 import pytest
 
 from herma.agent.loop import Agent
-from tests.scripted_model import Raw, call
+from herma.agent.tool import spelled_out
+from tests.scripted_model import Raw, Say, call
 
 READ = {"id": "c1", "function": {"name": "read_file", "arguments": '{"path": "a"}'}}
 
@@ -126,3 +127,64 @@ def test_an_empty_answer_is_named(server, start):
     server.script("", "Yes.")
     agent = start()
     assert "without a word" in agent.reply("go").notice and not agent.reply("again").notice
+
+
+def test_reasoning_goes_back_under_the_name_that_it_came_with(server, start):
+    server.script(deltas({"content": "", "reasoning": "Let me "}, {"reasoning": "look.", "tool_calls": [READ]}))
+    start().reply("go")
+    assert sent_back(server)["reasoning"] == "Let me look." and "reasoning_content" not in sent_back(server)
+
+
+def test_calls_after_a_first_finish_reason_and_a_chunk_of_usage_are_read(server, start):
+    def chunk(index):
+        delta = {"tool_calls": [{**READ, "id": f"c{index}", "index": index}]}
+        return {"choices": [{"delta": delta, "finish_reason": "tool_calls"}]}
+
+    server.script(stream({"choices": [], "prompt_filter_results": []}, chunk(0), chunk(1), {"usage": {"total": 1}}))
+    start().reply("go")
+    assert len(server.tool_results) == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "events"),
+    [
+        ("", [{"choices": [{"delta": {"content": "Half"}, "finish_reason": "content_filter"}]}]),
+        (
+            "  provider: anthropic\n",
+            [{"type": "message_delta", "delta": {"stop_reason": "refusal"}}, {"type": "message_stop"}],
+        ),
+    ],
+)
+def test_a_filtered_answer_does_not_pass_for_a_whole_one(server, start, settings, events):
+    server.script(stream(*events))
+    reply = start(settings).reply("go")
+    assert reply.ending == "cut_short" and "filter" in reply.notice
+
+
+def test_an_answer_that_the_server_gave_up_is_asked_for_again(server, start):
+    server.script(stream({"choices": [{"delta": {"content": "Half"}, "finish_reason": "error"}]}))
+    assert start().reply("go").text == "Done."
+
+
+def test_a_call_that_was_cut_off_does_not_run_and_the_model_hears_why(server, start, workspace):
+    writes = tuple(("write_file", {"path": name, "content": "part"}) for name in ("whole", "cut"))
+    server.script(Say(calls=writes, cut_short=True))
+    start().reply("go")
+    assert [path.name for path in workspace.iterdir()] == ["whole"] and "smaller parts" in server.tool_results[1]
+
+
+def test_every_turn_ends_in_an_answer_however_it_ended(server, start):
+    server.script(call("nothing"), "")
+    agent = start(steps=1)
+    assert [agent.reply("go").ending for _ in range(3)] == ["out_of_steps", "answered", "answered"]
+    sent = server.requests[-1].messages[1:]
+    assert " ".join(message["role"] for message in sent) == "user assistant tool assistant user assistant user"
+    assert all(message["content"] or message["tool_calls"] for message in sent)
+
+
+def test_schemas_leave_nothing_implied(server, start):
+    start(toolsets="memory").reply("go")
+    assert server.requests[0].body["tools"][0]["function"]["parameters"]["properties"]["action"]["type"] == "string"
+    given = {"type": "object", "properties": {"enum": {"anyOf": [{"type": "array"}, {"type": "object"}]}, "b": True}}
+    either = [{"type": "array", "items": {}}, {"type": "object", "properties": {}}]
+    assert spelled_out(given) == {"type": "object", "properties": {"enum": {"anyOf": either}, "b": True}}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from herma.agent.loop import Agent
 from herma.agent.trimming import fitted, size_of
-from herma.model import HermaError
+from herma.model import Caller, Context, HermaError
 from herma.models.messages import Message, ToolCall
 from tests.scripted_model import Fail, Say, call
 
@@ -170,13 +170,14 @@ def test_a_guardrail_cannot_be_made_to_backtrack(start):
     assert start("security:\n  guardrails:\n    input: ['^(a+)+$']\n").reply("a" * 50_000 + "b").text == "Done."
 
 
-def test_a_long_conversation_is_trimmed_to_fit(server, start):
+def test_a_long_conversation_is_trimmed_to_fit(server, start, notices):
     agent = start("  context_length: 4000\n")
     for number in range(30):
         agent.reply(f"message {number} " + "word " * 200)
     assert max(len(request.text) for request in server.requests) < 4000 * 3
     assert "message 28 " in server.requests[-1].text
     assert "message 0 " not in server.requests[-1].text
+    assert "no longer sees its oldest part" in notices[0]
     with pytest.raises(HermaError, match="too long"):
         agent.reply("word " * 5000)
     assert agent.reply("short").text == "Done."
@@ -205,3 +206,21 @@ def test_trimming_keeps_the_request_and_every_call_with_its_result(turns):
     assert kept[0].role == "user"
     assert Message("user", f"request {len(turns) - 1}") in kept
     assert [each.id for message in kept for each in message.calls] == [each.answers for each in kept if each.answers]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_at_terminal", "shown"),
+    [("One line.", False, ["Done."]), ("A line.\nAnd", True, ["A line.\n", "Done."])],
+)
+def test_a_broken_answer_starts_again_if_unseen_or_seen_by_a_person(server, start, text, is_at_terminal, shown):
+    server.script(Say(text, (("terminal", {"command": "true"}),), breaks_after=5))
+    caller, said = Caller("me", "cli" if is_at_terminal else "api", Context.INTERACTIVE), []
+    assert start(caller=caller).reply("go", on_text=said.append).text == "Done."
+    assert said == shown
+
+
+def test_the_model_knows_how_far_an_interrupted_answer_got(server, start):
+    server.script(Say("First line.\n" + "more " * 500, pause=0.01))
+    agent = start()
+    assert agent.reply("go", on_text=lambda _: agent.interrupt()).ending == "interrupted"
+    assert agent.messages[-1].text == "First line.\n[The user interrupted this answer.]"

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 
 import pytest
 
@@ -100,3 +101,12 @@ def test_what_a_reviewer_can_never_approve(server, open_guard, rule, reach, answ
     server.script(opinion("approve"))
     decision = Decision.of([Finding(rule, Verdict.ASK, reach, "why")])
     assert review(open_guard().config, "do it", Action(ActionKind.COMMAND, "text"), decision, Stop()).answer == answer
+
+
+def test_an_interrupt_ends_a_review_and_asks_nobody(server, start, work):
+    asked, over = [], threading.Event()
+    agent = start(LOCAL, approver=asked.append)
+    server.script(DISCARD, lambda _: agent.interrupt() or (over.wait(20) and opinion("approve")))
+    assert agent.reply("go").ending == "interrupted"
+    over.set()
+    assert (work.read_text(), asked) == ("edited", []) and "review was interrupted" in agent.messages[-1].text

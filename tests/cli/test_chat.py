@@ -47,6 +47,14 @@ def test_piped_text_is_one_query_and_a_failure_has_its_own_exit_code(server, her
     assert "404: no such model" in done.stderr
 
 
+def test_piped_text_joins_a_query_only_when_asked_to(server, herma):
+    assert "-q -" in herma("chat", "-q", "sum up", stdin="the data").stderr
+    server.script("漢")
+    done = herma("chat", "-q", "sum up", "-q", "-", stdin="the data", env={"PYTHONIOENCODING": "latin-1"})
+    assert [request.messages[-1]["content"] for request in server.requests] == ["sum up", "sum up\n\nthe data"]
+    assert (done.stdout, done.stderr) == ("\\u6f22\n", "")
+
+
 def test_with_no_model_it_points_to_setup(herma):
     done = herma("chat", "-q", "hello")
     assert done.returncode == 3
@@ -81,6 +89,14 @@ def test_at_a_terminal(server, configure, workspace):
         child.expect("running")
         child.sendintr()
         child.expect("Interrupted")
+        type_("slowly", call("terminal", command="until [ -e go ]; do sleep 0.05; done; rm go"), "Went.", "Read.")
+        child.expect("running")
+        child.send("\x1b[200~/yolo\rpasted\x1b[201~\r")
+        (workspace / "go").touch()
+        child.expect("Went.")
+        assert "pasted" not in child.before
+        child.expect("Read.")
+        assert server.requests[-1].messages[-1]["content"] == "/yolo\npasted"
         type_("/yolo")
         child.expect("\x1b\\[31m.*YOLO: nothing will ask")
         type_("unasked", call("terminal", command="touch undone"), "Made.")
@@ -88,6 +104,7 @@ def test_at_a_terminal(server, configure, workspace):
         type_("/undo")
         child.expect("Put back: undone")
         type_("/exit")
+        child.expect("herma chat -r ")
         child.expect(pexpect.EOF)
     finally:
         child.close(force=True)

@@ -220,3 +220,18 @@ def test_an_interrupt_just_as_a_call_starts_is_not_lost(workspace):
     with Guard.load(workspace) as guard, pytest.raises(HermaError, match=r"^Interrupted"):
         guard.gate.result_of(lambda: guard.interrupt() or work)
     assert work.cancelled()
+
+
+@pytest.mark.parametrize("sandbox", [False, True])
+def test_an_interrupt_ends_a_servers_start_and_it_is_tried_again(serve, workspace, description, sandbox):
+    # Until it is let go, it reads and never answers.
+    stall = "open('begun', 'w'); sys.stdin.read(); open('ended', 'w')"
+    script = f"import os, sys\nif os.path.exists('go'): import mcp_server\nelse: {stall}"
+    serve(args=["-c", script, str(description)], cwd=".", sandbox=sandbox)
+    with opened("mcp", workspace) as session:
+        interrupt_when((workspace / "begun").exists, session.guard)
+        with pytest.raises(HermaError, match=r"^Interrupted"):
+            session.toolset.tools()
+        assert sandbox or (workspace / "ended").exists()
+        (workspace / "go").touch()
+        assert "mcp_s_echo" in session.tools and not session.notices

@@ -4,16 +4,19 @@ import socket
 import ssl
 import threading
 import time
+from contextlib import nullcontext
 from email.utils import formatdate
 
 import pytest
 import trustme
 
+from herma.agent.tool import Tool
 from herma.config.loading import load_config
 from herma.model import HermaError
-from herma.models import auxiliary, client
+from herma.models import anthropic_protocol, auxiliary, client
 from herma.models.client import Model
-from herma.models.endpoints import auxiliary_endpoint, main_endpoint
+from herma.models.endpoints import Endpoint, auxiliary_endpoint, main_endpoint
+from herma.models.failures import TooLong
 from herma.models.keys import KeyPool
 from herma.models.messages import Message, Prompt, ToolCall
 from herma.models.stopping import Stop, Stopped
@@ -288,3 +291,82 @@ def test_a_bad_endpoint_is_named_without_being_quoted(model, url):
     with pytest.raises(HermaError, match=r"model\.base_url") as caught:
         model(settings=f"model: {{base_url: '{url}', default: m}}")
     assert url not in str(caught.value)
+
+
+def body(value, status=400):
+    return Raw(json.dumps(value).encode(), status=status)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (body([{"error": {"code": 400, "message": "Unknown name."}}]), r"400: Unknown name\.$"),
+        (body({"error": {"message": "Provider error", "metadata": {"raw": "bad role"}}}), "Provider error: bad role"),
+        (body({"object": "error", "message": "Bad role"}), r"400: Bad role\.$"),
+        (body({"error": "no such model"}, 404), "no such model. Check model.base_url and model.default"),
+        (Raw(b"<html><title>Bad Request</title><body>nginx</body></html>", "text/html", 400), r"400: Bad Request\.$"),
+        (Raw(b"plain \xff words", "text/plain", 422), "422: plain . words"),
+    ],
+)
+def test_an_error_gives_the_providers_own_words(server, model, fault, words):
+    server.script(fault)
+    with pytest.raises(HermaError, match=words):
+        model().complete(HELLO)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        body([{"error": {"message": "The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]),
+        body({"code": "invalid-argument", "error": "This model's maximum prompt length is 8."}),
+        Fail(429, "Request too large for it on tokens per min (TPM): Limit 8, Requested 9."),
+    ],
+)
+def test_a_prompt_that_is_too_long_is_known_in_each_wording(server, model, pool, fault):
+    pool.add(server.url, new_key())
+    server.script(fault)
+    with pytest.raises(TooLong):
+        model().complete(HELLO)
+    assert not pool.stored()[0].rests_until
+
+
+@pytest.mark.parametrize("fault", [Fail(401, "Revoked"), Fail(402, "Pay"), Fail(400, "API key not valid")])
+def test_an_only_key_says_why_it_failed_and_works_as_soon_as_it_can(server, model, pool, fault):
+    key = pool.add(server.url, new_key())
+    server.script(fault)
+    with pytest.raises(HermaError, match=f"{key.id} is (not accepted|out of quota).*{fault.message}"):
+        model().complete(HELLO)
+    assert model().complete(HELLO).text == "Done."
+
+
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_only_a_person_who_can_see_it_is_kept_waiting(server, configure, workspace, is_watched):
+    class Counting(Stop):
+        def sleep(self, seconds):
+            waits.append(seconds)
+
+    configure(server.settings)
+    config, waits, notices = load_config(workspace), [], []
+    server.script(Fail(529, "Overloaded", {"Retry-After": 40}))
+    with nullcontext() if is_watched else pytest.raises(HermaError, match="Overloaded"):
+        Model(config, main_endpoint(config), notices.append, is_watched=is_watched).complete(HELLO, stop=Counting())
+    assert (waits, ["again in 40 s" in notice for notice in notices]) == (([40], [True]) if is_watched else ([], []))
+
+
+def test_keys_that_were_typed_into_the_file_are_each_tried(server, model, pool):
+    asked, keys = model(), [new_key() for _ in range(3)]
+    entries = [{"base_url": server.url, "api_key": key} for key in keys]
+    with open(pool.path, "w") as file:
+        json.dump({"keys": [entries[0] | {"id": "a"}, entries[1] | {"id": "a"}, entries[2]]}, file)
+    server.script(Fail(429), Fail(429))
+    asked.complete(HELLO)
+    assert [request.key for request in server.requests] == keys
+    assert [bool(key.rests_until) for key in pool.stored()] == [True, True, False]
+
+
+@pytest.mark.parametrize(("url", "is_cached"), [("https://api.anthropic.com", True), ("https://relay.test/v1", False)])
+def test_anthropic_is_asked_to_cache_the_conversation(url, is_cached):
+    prompt = Prompt("s", HELLO.messages, [Tool("f", "", {}, str)])
+    request = anthropic_protocol.request(Endpoint(url, "m", True, ()), "key", prompt, 0)
+    assert request.url == f"{url.removesuffix('/v1')}/v1/messages" and request.headers["anthropic-version"]
+    assert ("cache_control" in request.body) is is_cached

@@ -5,14 +5,17 @@ import re
 import time
 from collections.abc import Callable, Collection, Sequence
 from types import MappingProxyType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from herma.agent.loop import Agent, OnText, OnTool, Reply
 from herma.filters.visible import visible
 from herma.guard.api import Guard
 from herma.guard.gate import YOLO_WARNING
-from herma.guard.undoing import undo_between
+from herma.guard.undoing import undo_between, undo_earlier
 from herma.model import HermaError
+
+if TYPE_CHECKING:
+    from herma.store.checkpoints.restore import UndoResult
 
 COMMANDS = MappingProxyType(
     {
@@ -36,9 +39,15 @@ class Chat:
     """Each conversation gets a guard of its own, so that none inherits another's grants, taint or YOLO state."""
 
     def __init__(
-        self, open_guard: Callable[[], Guard], *, resume: str | None = None, commands: Collection[str] = COMMANDS
+        self,
+        open_guard: Callable[[], Guard],
+        *,
+        resume: str | None = None,
+        commands: Collection[str] = COMMANDS,
+        undoes_earlier: bool = False,
     ) -> None:
-        """`commands` are those that this person may use."""
+        """`commands` are those that this person may use. With `undoes_earlier`, /undo goes on into their past sessions."""
+        self._undoes_earlier = undoes_earlier
         self._open_guard = open_guard
         self._commands = [name for name in COMMANDS if name in commands]
         self.agent = self._open(resume)
@@ -130,14 +139,19 @@ class Chat:
             if not (result and result.failed):
                 self._turns.pop()
             if result:
-                self.agent.tell(f"The user undid an earlier turn's changes to: {_listed(result.restored)}.")
-                lines = [f"Put back: {_listed(result.restored)}."]
-                lines += [f"Kept your own later edits: {_listed(result.kept)}."] if result.kept else []
-                lines += [f"Left as it is: {each.path} ({each.reason})" for each in (*result.failed, *result.left)]
-                lines = lines[:_MOST_PATHS]
-                lines += [f"To redo it: herma undo {result.checkpoint.id}"] if result.checkpoint else []
-                return "\n".join(lines)
+                return self._undone(result)
+        if self._undoes_earlier and (result := undo_earlier(self.agent.guard.gate)):
+            return self._undone(result)
         return "This session has no changes to undo. `herma undo` goes further back."
+
+    def _undone(self, result: "UndoResult") -> str:
+        self.agent.tell(f"The user undid an earlier turn's changes to: {_listed(result.restored)}.")
+        lines = [f"Put back: {_listed(result.restored)}."]
+        lines += [f"Kept your own later edits: {_listed(result.kept)}."] if result.kept else []
+        lines += [f"Left as it is: {each.path} ({each.reason})" for each in (*result.failed, *result.left)]
+        lines = lines[:_MOST_PATHS]
+        lines += [f"To redo it: herma undo {result.checkpoint.id}"] if result.checkpoint else []
+        return "\n".join(lines)
 
 
 def _listed(paths: Sequence[str]) -> str:

@@ -5,6 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
+_NAMED_SCHEMAS = ("properties", "$defs", "definitions")
+_INNER_SCHEMAS = ("items", "additionalProperties", "anyOf", "oneOf", "allOf")
+
 
 class Tool(Struct, frozen=True):
     name: str
@@ -13,6 +16,23 @@ class Tool(Struct, frozen=True):
     """A JSON Schema for the arguments."""
     call: Callable[[dict[str, Any]], str]
     """Returns text that is fit for the model. A `HermaError`, such as `Refused`, is shown to it instead."""
+
+
+def spelled_out(schema: Any) -> Any:
+    """Adds what a JSON Schema leaves implied. OpenAI, Gemini and Kimi refuse a whole request over one such gap."""
+    if not isinstance(schema, dict):
+        return [spelled_out(each) for each in schema] if isinstance(schema, list) else schema
+    full = dict(schema)
+    for key, part in schema.items():
+        if key in _NAMED_SCHEMAS and isinstance(part, dict):
+            full[key] = {name: spelled_out(each) for name, each in part.items()}
+        elif key in _INNER_SCHEMAS:
+            full[key] = spelled_out(part)
+    if isinstance(choices := full.get("enum"), list) and all(isinstance(each, str) for each in choices):
+        full.setdefault("type", "string")
+    if full.get("type") in ("object", "array"):
+        full.setdefault("properties" if full["type"] == "object" else "items", {})
+    return full
 
 
 class Toolset:

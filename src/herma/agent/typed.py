@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from herma.agent.tool import Tool
+from herma.agent.tool import Tool, spelled_out
 from herma.model import HermaError
 
 Arguments = TypeVar("Arguments", bound=Struct)
@@ -35,4 +35,4 @@ def typed_tool(name: str, description: str, shape: type[Arguments], call: Callab
 @cache
 def _schema(shape: type) -> dict[str, Any]:
     schema = msgspec.json.schema(shape)["$defs"][shape.__name__]
-    return {key: schema[key] for key in ("type", "properties", "required")}
+    return dict(spelled_out({key: schema[key] for key in ("type", "properties", "required")}))

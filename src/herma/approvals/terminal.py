@@ -9,12 +9,19 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from herma.approvals.request import Choice, Request
+from herma.model import ActionKind
 
 _CHOICES = {
     **dict.fromkeys(("o", "once", "y", "yes"), Choice.ONCE),
     **dict.fromkeys(("s", "session"), Choice.SESSION),
     **dict.fromkeys(("a", "always"), Choice.ALWAYS),
     **dict.fromkeys(("", "d", "deny", "n", "no"), Choice.DENY),
+}
+_NOUNS = {
+    ActionKind.MCP: "MCP call",
+    ActionKind.MEMORY: "change to memory",
+    ActionKind.SKILL: "change to a skill",
+    ActionKind.CONNECT: "connection",
 }
 _NARROWEST = 16
 _BOLD, _YELLOW, _DIM = "1", "1;33", "2"
@@ -82,7 +89,9 @@ def _lines(request: Request, width: int) -> Iterator[str]:
     """The reasons come last, so that a long command cannot push them off the screen."""
     action = request.action
     yield ""
-    yield _styled(f"Herma asks about this {action.kind}", _YELLOW) + (f" in {action.cwd}" if action.cwd else "")
+    yield _styled(f"Herma asks about this {_NOUNS.get(action.kind, action.kind)}", _YELLOW) + (
+        f" in {action.cwd}" if action.cwd else ""
+    )
     for line in action.text.expandtabs(4).split("\n"):
         # Every row gets the margin, so that no text of the command can pass for Herma's own.
         yield from ("  │ " + _styled(row, _BOLD) for row in rows(line, width - 5))

@@ -113,7 +113,7 @@ class Model:
         if self._unpooled is None:
             name = next((name for name in self.endpoint.variables if (self._config.variable(name) or "").strip()), "")
             value = clean_key(self._config.variable(name) or "", name) if name else ""
-            self._unpooled = Key(name, self.endpoint.base_url, value)
+            self._unpooled = Key(id=name, base_url=self.endpoint.base_url, api_key=value)
         return [self._unpooled]
 
     def _quoted(self, error: Rejected, key: Key) -> str:

@@ -1,5 +1,6 @@
 """The key pool in `auth.json`: each key with the one endpoint that it may be sent to."""
 
+import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -18,8 +19,8 @@ _VERSION = 1
 _LOCK_SECONDS = 20
 
 
-class Key(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    id: str
+class Key(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
+    id: str = ""
     base_url: str
     api_key: str
     label: str = ""
@@ -60,12 +61,18 @@ class KeyPool:
             found = decode_versioned(self.path, text, _File, _VERSION)
         except msgspec.DecodeError as error:
             raise HermaError(f"{self.path} is damaged ({error}). Repair it, or move it aside.") from None
-        keys = [replace(key, base_url=normal_url(key.base_url, f"{self.path}: base_url")) for key in found.keys]
-        return [key for key in keys if base_url in (None, key.base_url)]
+        keys: dict[str, Key] = {}
+        for key in found.keys:
+            url = normal_url(key.base_url, f"{self.path}: base_url")
+            # An entry that was typed in or copied has no id of its own.
+            own_id = key.id if key.id and key.id not in keys else _made_id(url, key.api_key)
+            keys[own_id] = replace(key, id=own_id, base_url=url)
+        return [key for key in keys.values() if base_url in (None, key.base_url)]
 
     def add(self, base_url: str, api_key: str, label: str = "") -> Key:
         """A key that is there already stays as it is."""
-        key = Key(os.urandom(3).hex(), normal_url(base_url, "The endpoint"), clean_key(api_key, "The key"), label)
+        url, value = normal_url(base_url, "The endpoint"), clean_key(api_key, "The key")
+        key = Key(id=os.urandom(3).hex(), base_url=url, api_key=value, label=label)
         with self._editing() as keys:
             for other in keys:
                 if (other.base_url, other.api_key) == (key.base_url, key.api_key):
@@ -104,6 +111,11 @@ class KeyPool:
                 write_atomically(self.path, msgspec.json.format(msgspec.json.encode(_File(keys=keys))) + b"\n")
         except Timeout:
             raise HermaError(f"Another process has kept {self.path} locked. Try again.") from None
+
+
+def _made_id(base_url: str, api_key: str) -> str:
+    """The same in every process."""
+    return hashlib.sha256(ascii((base_url, api_key)).encode()).hexdigest()[:6]
 
 
 def when(moment: float) -> str:

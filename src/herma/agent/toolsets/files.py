@@ -16,7 +16,7 @@ _PAGE_CHARACTERS = 50_000
 class _Read(Struct):
     path: str
     offset: Annotated[int, Meta(ge=0, description="The first line, counting from 1.")] = 1
-    limit: Annotated[int, Meta(gt=0, description="How many lines.")] = 2000
+    limit: Annotated[int, Meta(ge=1, description="How many lines.")] = 2000
 
 
 class _Write(Struct):
@@ -36,7 +36,7 @@ class _Search(Struct):
     path: str = "."
     target: Literal["content", "files"] = "content"
     file_glob: Annotated[str, Meta(description="Search only such files, as in *.py.")] = ""
-    limit: Annotated[int, Meta(gt=0)] = 100
+    limit: Annotated[int, Meta(ge=1)] = 100
 
 
 def open_toolset(guard: Guard) -> Toolset:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-from herma.agent.tool import Tool, Toolset
+from herma.agent.tool import Tool, Toolset, spelled_out
 from herma.guard.api import Guard
 from herma.guard.mcp.server import Server
 
@@ -28,7 +28,7 @@ class McpTools(Toolset):
                 if len(alias) > _LONGEST_NAME or alias in tools:
                     alias = f"{alias[: _LONGEST_NAME - 9]}_{zlib.crc32(ascii(names).encode()):08x}"
                 call = partial(server.call, tool["name"])
-                tools[alias] = Tool(alias, tool.get("description", ""), tool["inputSchema"], call)
+                tools[alias] = Tool(alias, tool.get("description", ""), spelled_out(tool["inputSchema"]), call)
         return list(tools.values())
 
     def tools(self) -> Sequence[Tool]:

@@ -26,7 +26,7 @@ _TEXT_TYPES = ("text/", "json", "xml", "javascript", "yaml", "toml")
 
 class _Search(Struct):
     query: Annotated[str, Meta(min_length=1, max_length=2000)]
-    limit: Annotated[int, Meta(gt=0)] = 8
+    limit: Annotated[int, Meta(ge=1)] = 8
 
 
 class _Extract(Struct):

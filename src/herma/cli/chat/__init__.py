@@ -1,6 +1,7 @@
 """`herma chat`."""
 
 import fcntl
+import io
 import sys
 import termios
 from contextlib import suppress
@@ -36,6 +37,8 @@ _EXIT_CODES = {"answered": 0, "cut_short": 1, "blocked": 1, "out_of_steps": 1, "
 def chat(ctx: click.Context, query: tuple[str, ...], yolo: bool, resume: str | None) -> None:
     """Talk to the agent. Everything that it does passes through the guard."""
     config = load_config(".", ctx.obj)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A model writes in any script, whatever the locale is.
     for line in startup_lines(config):
         Screen(sys.stderr).notice(line)
     if query or not sys.stdin.isatty():

@@ -28,6 +28,7 @@ _MORE_HELP = f"\n{_LEAVING[0]:10} leave\nAlt-Enter  start a new line of the same
 _STYLES = {"bottom-toolbar": "noreverse ansibrightblack", "you": "bold ansicyan", "yolo": "bold ansiwhite bg:ansired"}
 _THINKING, _RUNNING = "thinking…", "  running…"
 _RECALLED_MESSAGES = 2
+_RECALLED_LINES = 6
 _RECALLED_CHARACTERS = 600
 
 
@@ -113,7 +114,7 @@ class _Terminal:
 
         self._loading.join()
         try:
-            with self._keyboard.held_for(self.chat.agent):
+            with self._keyboard.held_for(self.chat.agent, self._screen.show_stopping):
                 self._screen.status(_THINKING)
                 reply = self.chat.say(line, on_text=self._screen.text, on_tool=show_tool)
         finally:
@@ -134,9 +135,10 @@ class _Terminal:
     def _introduce(self) -> None:
         spoken = [each for each in self.chat.agent.messages if each.role != "tool" and each.text.strip()]
         for message in spoken[-_RECALLED_MESSAGES:]:
-            text = message.text.strip().replace("\r", "")
-            more = "…" * (len(text) > _RECALLED_CHARACTERS)
-            self._screen.line(f"{'› ' * (message.role == 'user')}{text[:_RECALLED_CHARACTERS]}{more}", dim=True)
+            text = message.text.strip()
+            start = "\n".join(text[:_RECALLED_CHARACTERS].split("\n")[:_RECALLED_LINES])
+            shown = start.replace("\r", "") + "…" * (start != text)
+            self._screen.line(f"› {shown}" if message.role == "user" else shown, dim=True)
         if self.chat.agent.guard.yolo:
             self._screen.warn_of_yolo()
 

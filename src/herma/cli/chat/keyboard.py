@@ -52,13 +52,18 @@ class Keyboard:
         os.set_blocking(self._withdrawn, False)
 
     @contextmanager
-    def held_for(self, agent: Agent) -> Iterator[None]:
+    def held_for(self, agent: Agent, on_interrupt: Callable[[], object]) -> Iterator[None]:
+        def withdraw() -> None:
+            os.write(self._withdraw, b"x")
+            with suppress(OSError):
+                on_interrupt()
+
         with suppress(BlockingIOError):
             os.read(self._withdrawn, 4096)
         self._usual = termios.tcgetattr(sys.stdin)
         try:
             self._set_modes(is_held=True)
-            with signals_interrupting(agent, lambda: os.write(self._withdraw, b"x")):
+            with signals_interrupting(agent, withdraw):
                 yield
         finally:
             self._set_modes(is_held=False, ends_turn=True)

@@ -70,6 +70,11 @@ class Screen:
             self._write([], self._fitted(text))
         return earlier
 
+    def show_stopping(self) -> None:
+        """For a signal handler, which must not enter the file's buffer."""
+        if self._status:
+            os.write(self._file.fileno(), (_ERASE_LINE + self._styled("stopping…", dim=True)).encode())
+
     def end_turn(self) -> None:
         self.status("")
         self._is_in_code = False  # An answer that broke off may have left a fence open.
@@ -80,7 +85,8 @@ class Screen:
 
     def _heading(self, event: ToolEvent) -> str:
         named = (event.arguments[name] for name in _SUBJECTS if event.arguments.get(name))
-        first, *more = str(next(named, event.arguments or "")).strip().split("\n")
+        everything = " ".join(f"{name}={value}" for name, value in event.arguments.items())
+        first, *more = str(next(named, everything)).strip().split("\n")
         head = f"• {event.name} "
         return self._styled(head, fg="cyan") + self._fitted(first + " …" * bool(more), len(head))
 
