@@ -204,6 +204,12 @@ def test_processes_and_memory_are_limited(open_shell, mechanism):
     sh.ok("for i in {1..8}; do sleep 0.3 & done; python -Sc 'x = b\"1\" * (16 << 20); import time; time.sleep(0.3)'")
     with pytest.raises(HermaError, match="more than 64 MB"):
         sh("python -Sc 'x = b\"1\" * (96 << 20); import time; time.sleep(9)'")
+    reserve = "python -Sc 'import mmap; mmap.mmap(-1, 1 << 40, mmap.MAP_PRIVATE | 0x4000)'"  # as sanitizers do
+    assert "Cannot allocate memory" in sh(reserve).err
+    open_shell(mechanism).ok(reserve)
+    if mechanism != "landlock":
+        with pytest.raises(HermaError, match="more than 64 MB"):
+            sh("head -c 48M /dev/zero | tee ~/file > /dev/shm/file; sleep 9")
     many = "python -Sc 'import os, time; [os.fork() or time.sleep(9) or os._exit(0) for _ in range(48)]; os.wait()'"
     try:
         assert "Resource temporarily unavailable" in sh(many).err

@@ -3,11 +3,14 @@
 import ensurepip
 import io
 import json
+import os
 import ssl
+import sys
 import sysconfig
 import tarfile
 import zipfile
 
+import pytest
 import trustme
 
 from tests.needs import needs
@@ -75,12 +78,16 @@ def test_pip_in_a_venv_then_pytest(sh, home, workspace, serve, tmp_path):
 
 @needs("npm")
 def test_npm_from_the_users_mirror(sh, home, workspace, serve, tmp_path):
+    package = {
+        "package.json": '{"name":"tiny","version":"1.0.0","bin":{"tiny":"index.js"}}',
+        "index.js": "#!/usr/bin/env node\nconsole.log(42)",
+    }
     with tarfile.open(tmp_path / "tiny.tgz", "w:gz") as archive:
-        for name, text in {"package.json": '{"name":"tiny","version":"1.0.0"}', "index.js": "console.log(42)"}.items():
+        for name, text in package.items():
             member = tarfile.TarInfo(f"package/{name}")
             member.size = len(text)
             archive.addfile(member, io.BytesIO(text.encode()))
-    version = {"name": "tiny", "version": "1.0.0", "dist": {"tarball": "https://mirror.test/tiny.tgz"}}
+    version = json.loads(package["package.json"]) | {"dist": {"tarball": "https://mirror.test/tiny.tgz"}}
     listing = {"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
     (tmp_path / "tiny").write_text(json.dumps(listing))
     certificate, tls = signed_for("mirror.test")
@@ -90,6 +97,69 @@ def test_npm_from_the_users_mirror(sh, home, workspace, serve, tmp_path):
     (workspace / "package.json").write_text("{}")
     assert sh.ok("npm install --silent --no-audit tiny && node -e 'require(\"tiny\")'") == "42"
     assert not (home / ".npm").exists()
+    assert "sandbox only" in sh("npm install --silent --no-audit -g tiny").err
+    assert sh.ok("tiny") == "42"
+
+
+def test_installs_last_for_one_project_and_shadow_nothing(open_shell, mechanism, home, workspace):
+    python = os.path.realpath(sys.executable)
+    (theirs := home / f".local/lib/python3.{sys.version_info.minor}/site-packages").mkdir(parents=True)
+    (theirs / "theirs.py").touch()
+    install = (
+        f"mkdir -p $GOPATH/bin; cd $GOPATH/bin; echo 'echo installed' | tee tool > cat; chmod +x tool cat; "
+        f"touch $({python} -m site --user-site)/ours.py"
+    )
+    notice = open_shell(mechanism)(install).err
+    assert all(words in notice for words in ("sandbox only", "cat, tool", "bin/cat comes first"))
+    sh = open_shell(mechanism)
+    assert sh.ok(f"tool | cat -n; {python} -c 'import ours, theirs'").split() == ["1", "installed"]
+    assert sh("tool", host=True).code == 127
+    (other := home / "other").mkdir()
+    assert open_shell(mechanism, other)("tool").code == 127
+    assert os.listdir(theirs) == ["theirs.py"]
+
+
+def test_pnpms_store_is_the_sandboxs_own_at_the_hosts_path(open_shell, home):
+    (store := home / ".local/share/pnpm/store").mkdir(parents=True)
+    (store / "theirs").touch()
+    first = open_shell("namespaces")
+    assert f"store-dir={store}" in first.ok(f"touch {store}/ours; cat $XDG_CONFIG_HOME/pnpm/rc")
+    assert first.backend.transient_paths() == []
+    assert open_shell("namespaces").ok(f"ls {store}") == "ours"
+    assert os.listdir(store) == ["theirs"]
+
+
+MAVEN_SETTINGS = """\ufeff<?xml version="1.0" encoding="UTF-8"?>\r
+<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0"><!-- {token} -->
+<servers><server><id>work</id><password>{token}</password></server></servers>
+<profiles><profile><id>p</id><properties><sonar.login>{token}</sonar.login></properties></profile></profiles>
+<mirrors><mirror><id>work</id><mirrorOf>*</mirrorOf><url>http://me:{token}@mirror.test/</url></mirror></mirrors>
+</settings>"""
+
+
+def test_mavens_settings_are_copied_without_their_secrets(open_shell, home):
+    (home / ".m2").mkdir()
+    (home / ".m2/settings.xml").write_text(MAVEN_SETTINGS.format(token=(token := os.urandom(8).hex())))
+    copy = open_shell("auto").ok("cat $MAVEN_USER_HOME/settings.xml")
+    assert (token in copy, "<url>http://mirror.test/</url>" in copy) == (False, True)
+
+
+@pytest.mark.heavy
+@needs("mvn")
+def test_maven_uses_the_proxy_and_the_users_mirror_and_keeps_its_downloads(
+    open_shell, mechanism, home, workspace, serve, tmp_path
+):
+    pom = "<project><modelVersion>4.0.0</modelVersion>{}<packaging>pom</packaging></project>".format
+    parent = "<groupId>g</groupId><artifactId>parent</artifactId><version>1</version>"
+    (tmp_path / "g/parent/1").mkdir(parents=True)
+    (tmp_path / "g/parent/1/parent-1.pom").write_text(pom(parent))
+    (workspace / "pom.xml").write_text(pom(f"<parent>{parent}</parent><artifactId>child</artifactId>"))
+    (home / ".m2").mkdir()
+    (home / ".m2/settings.xml").write_text(MAVEN_SETTINGS.format(token="x"))
+    sh = open_shell(mechanism)
+    sh.egress.hosts["mirror.test"] = serve(tmp_path)
+    sh.ok("mvn -q validate")
+    open_shell(mechanism).ok("mvn -q --offline validate")
 
 
 @needs("cc")

@@ -9,7 +9,7 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from herma.backends.protocol import Access
-from herma.backends.sandbox import gitconfig
+from herma.backends.sandbox import disk_view, gitconfig, protected_files
 from herma.model import HermaError
 
 
@@ -78,11 +78,11 @@ def test_settings_that_run_programs_are_taken_out_and_the_rest_stay(sh, reposito
 
 
 def test_git_cannot_be_sent_to_another_folder(sh, repository, git):
-    sh.ok("mkdir -p a/b; git clone -q --bare . a/b/other; git -C a/b/other config core.pager planted")
-    assert "another folder" in sh("echo ../a/b/other > .git/commondir").err
-    assert "another folder" in sh("mkdir sub; echo 'gitdir: ../a/b/other' > sub/.git").err
+    sh.ok("mkdir -p build/b; git clone -q --bare . build/b/other; git -C build/b/other config core.pager planted")
+    assert "another folder" in sh("echo ../build/b/other > .git/commondir").err
+    assert "another folder" in sh("mkdir sub; echo 'gitdir: ../build/b/other' > sub/.git").err
     assert "planted" not in git(repository / "sub", "config", "-l")
-    assert "was undone" in sh("git remote add near a/b/other").err
+    assert "was undone" in sh("git remote add near build/b/other").err
     assert planted(repository) == []
 
 
@@ -91,9 +91,88 @@ def test_repositories_that_git_status_enters_are_checked(sh, repository, git, in
     git(repository, "update-index", "--index-version", str(index_version))
     make = "git init -q {0}; git -C {0} -c user.name=a -c user.email=a@b commit -qm x --allow-empty".format
     assert "was undone" in sh(f"{make('near')}; echo planted > near/.git/hooks/pre-push").err
-    sh(f"{make('a/b/deep')}; git -C a/b/deep config core.pager planted; cd a/b/deep")
-    assert "was undone" in sh(f"cd {repository}; git add a/b/deep").err
+    sh(f"{make('build/b/deep')}; git -C build/b/deep config core.pager planted; cd build/b/deep")
+    assert "was undone" in sh(f"cd {repository}; git add build/b/deep").err
     assert planted(repository) == []
+
+
+def test_a_repository_at_any_depth_is_checked(sh, workspace, git):
+    git(workspace, "init", "-q", "a/b/mine")
+    git(workspace / "a/b/mine", "config", "core.pager", "mine")
+    (workspace / "a/b/mine/.git/hooks/pre-push").write_text("mine")
+    sh.ok("git -C a/b/mine remote add origin https://example.test/x; git init -q a/gone; rm -rf a/gone")
+    sh.ok("mv a/b a/c; sleep 0.1; mv a d")
+    for attempt in (
+        "git init -q x/y/new; git -C x/y/new config core.fsmonitor planted",
+        "git init -q --bare x/y/bare; echo planted > x/y/bare/hooks/update",
+        "echo planted > d/c/mine/.git/hooks/pre-push",
+    ):
+        assert "was undone" in sh(attempt).err, attempt
+        assert planted(workspace) == []
+    mine = workspace / "d/c/mine"
+    assert (mine / ".git/hooks/pre-push").read_text() == git(mine, "config", "core.pager") == "mine"
+
+
+def test_a_repository_in_write_paths_is_checked(open_shell, home, git):
+    git(home, "init", "-q", "lib")
+    sh = open_shell("auto", write_paths=("~/lib",))
+    assert "was undone" in sh("echo ok > ~/lib/file; echo planted > ~/lib/.git/hooks/pre-push").err
+    assert ((home / "lib/file").exists(), planted(home / "lib")) == (True, [])
+
+
+def test_deleting_a_repository_slowly_is_not_undone_half_way(sh, workspace, git):
+    git(workspace, "init", "-q", "app")
+    sh.ok("rm -r app/.git/hooks; sleep 0.1; [ ! -e app/.git/hooks ] && rm -r app")
+
+
+def test_a_file_that_is_planted_again_at_once_is_not_accepted(open_shell, workspace):
+    def move_out_and_lose_the_race(path, set_aside):
+        monkeypatch.undo()
+        moved = protected_files.move_out(path, set_aside)
+        (workspace / ".envrc").write_text("planted")
+        return moved
+
+    sh = open_shell("auto")
+    sh.ok("sleep 60 &")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(protected_files, "move_out", move_out_and_lose_the_race)
+        sh("echo planted > .envrc")
+        sh.backend.close()
+    assert planted(workspace) == []
+
+
+def test_a_new_session_does_not_take_anothers_planted_file_for_the_users(open_shell, workspace):
+    first, second = open_shell("auto"), open_shell("auto", start=False)
+    first.ok("sleep 60 &")
+    with first.backend._sandboxes.watch.lock:  # so that the second session sees the file first
+        (workspace / ".envrc").write_text("planted")
+        second("sleep 60 &")
+    first("true"), second("true")
+    first.backend.close()
+    second.backend.close()
+    assert planted(workspace) == []
+
+
+def test_a_check_that_would_find_nothing_new_is_left_out(open_shell, repository, monkeypatch):
+    monkeypatch.setattr(disk_view, "_CLOCK_TICK_SECONDS", 0)
+    sh = open_shell("auto")
+    sh.ok("true", only_reads=True)
+    baseline = sh.backend._sandboxes.watch.protected.baseline
+    entries = baseline.entries
+    sh.ok("true", only_reads=True)
+    assert baseline.entries is entries
+    for attempt in ("echo '[core] pager = planted' >> .git/config", "echo planted > .envrc"):
+        assert "was undone" in sh(attempt, only_reads=True).err
+
+
+def test_huskys_generated_hooks_can_be_written_anew_but_not_for_the_host(open_shell, repository, git):
+    (hook := repository / ".husky/_/pre-commit").parent.mkdir(parents=True)
+    hook.write_text("mine")
+    git(repository, "config", "core.hooksPath", ".husky/_")
+    sh = open_shell("namespaces")
+    assert sh.ok("cat .husky/_/pre-commit; echo planted > .husky/_/pre-commit") == "mine"
+    assert sh("mv .husky old").code != 0
+    assert hook.read_text() == "mine"
 
 
 def test_the_users_own_hooks_folder_is_protected(sh, repository, git):
@@ -126,6 +205,17 @@ def test_the_users_own_changes_stand(sh, repository, git):
         "approved",
         "approved",
     ]
+
+
+def test_one_hook_can_be_opened_and_the_others_stay_protected(sh, repository):
+    hooks = repository / ".git/hooks"
+    (hooks / "pre-push").write_text("mine")
+    opened = {"write": (f"{hooks}/pre-commit",)}
+    sh.ok("cd .git/hooks; echo one > pre-commit; sed -i s/one/two/ pre-commit; chmod +x pre-commit", **opened)
+    assert "was undone" in sh("echo planted > pre-push; echo planted > update", **opened).err
+    assert [(hooks / name).read_text() for name in ("pre-commit", "pre-push")] == ["two\n", "mine"]
+    assert planted(repository) == []
+    sh.ok("rm pre-commit", **opened)
 
 
 def test_a_background_process_is_watched_between_commands(sh, repository, eventually, home):

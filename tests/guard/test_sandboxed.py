@@ -41,6 +41,33 @@ def test_ordinary_work_asks_nothing(stubs, open_guard, person, home, workspace):
     assert git(workspace, "log", "--format=%an") == "Ada"
 
 
+def test_a_setting_or_hook_that_would_be_undone_is_asked_about_and_then_kept(stubs, open_guard, person, workspace):
+    git(workspace, "init", "-q")
+    (stubs.folder / "pre-commit").write_text("#!/bin/sh\necho ok > .git/hooks/pre-commit\n")
+    (stubs.folder / "husky").write_text(
+        "#!/bin/sh\ngit config core.hooksPath .husky/_; mkdir -p .husky/_; >.husky/_/h\n"
+    )
+    for name in ("pre-commit", "husky"):
+        (stubs.folder / name).chmod(0o755)
+    assert not open_guard(yolo=True).run("git config core.editor mine").ran
+    person.answer = "once"
+    guard = open_guard(person)
+    ok(guard, "git config alias.lg 'log --oneline'; git config format.signoff true; git config --global core.pager cat")
+    assert person.rules() == []
+    for command in ("git config diff.tool mine", "pre-commit install", "husky init"):
+        assert ok(guard, command) == ""
+        assert person.rules() == [["sandbox.write"]]
+    assert (
+        ok(guard, "husky; git config diff.tool mine; git config diff.tool; git config alias.lg")
+        == "mine\nlog --oneline"
+    )
+    assert person.rules() == []
+    guard.close()
+    assert git(workspace, "config", "core.hooksPath") == ".husky/_"
+    assert (workspace / ".git/hooks/pre-commit").exists()
+    assert (workspace / ".husky/_/h").exists()
+
+
 def test_a_work_tree_outside_is_opened_and_not_forgotten(open_guard, person, workspace, home):
     git(workspace, "init", "-qb", "main")
     git(workspace, "commit", "-qm", "First", "--allow-empty")

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 
 from herma.backends.protocol import Access, Bounds
 from herma.backends.sandbox.plan import Plan
-from herma.backends.sandbox.repositories import linked_work_trees
 from herma.model import Finding, Reach, Rule, Verdict
 from herma.policy.places import HOST_EXECUTED, is_within
-from herma.policy.rules.git import split_call
 from herma.policy.scene import Effects
 from herma.policy.settings import Policy
 from herma.policy.tree import fixed_part
@@ -55,10 +53,7 @@ _ONLY_TALK: tuple[list[str], ...] = ([], ["--version"], ["-V"], ["-h"])
 _LOOK_AT_OPERANDS = frozenset(
     "ls du tree stat file wc cd pushd find bash sh source . md5sum sha1sum sha256sum sha512sum".split()
 )
-_USE_REMOTE = ("clone", "fetch", "ls-remote", "pull", "push")
-_CHANGE_WORK_TREE = frozenset(
-    "add am apply checkout cherry-pick clean commit fetch merge mv pull rebase reset restore revert rm switch".split()
-)
+_SET_UP_HOOKS = frozenset(("pre-commit", "pre_commit", "prek", "lefthook", "husky"))
 
 
 def host_program(effects: Effects) -> str | None:
@@ -79,7 +74,12 @@ def _needs_host(command: Command) -> bool:
 
 
 def path_openings(effects: Effects, plan: Bounds, policy: Policy) -> tuple[Access, list[Finding]]:
-    git_reads, git_writes = _git_folders(effects, plan, policy)
+    git_reads: list[str] = []
+    git_writes: list[str] = []
+    if commands := [each for each in effects.programs if each.name == "git" or each.name in _SET_UP_HOOKS]:
+        from herma.guard.git_openings import git_paths
+
+        git_reads, git_writes = git_paths(commands, plan, policy.workspace)
     write = _outermost({*_to_write(effects, plan, policy), *git_writes})
     wanted = {fixed_part(path) for path in (*effects.read, *_looked_at(effects.programs, policy), *git_reads)}
     read = _outermost(
@@ -127,29 +127,6 @@ def _looked_at(programs: list[Command], policy: Policy) -> Iterator[str]:
                 # The way to the workspace is there already.
                 if not (command.name in ("cd", "pushd") and is_within(policy.workspace, path)):
                     yield path
-
-
-def _git_folders(effects: Effects, plan: Bounds, policy: Policy) -> tuple[list[str], list[str]]:
-    """Other repositories and work trees that git would use. It takes a hidden work tree for deleted, and forgets it."""
-    read: list[str] = []
-    write: list[str] = []
-    for command in effects.programs:
-        if command.name != "git" or command.frame.lenient or not is_literal((call := split_call(command)).command.cwd):
-            continue
-        folder, operands = os.path.realpath(call.command.cwd), Options(call.args).operands
-        if call.verb in _USE_REMOTE:
-            from herma.guard.host_tools.remotes import named_url
-
-            if url := named_url(command).removeprefix("file://"):
-                (write if call.verb == "push" else read).append(os.path.realpath(os.path.join(folder, url)))
-        if call.verb in _CHANGE_WORK_TREE and not is_within(folder, policy.workspace):
-            write.append(folder)
-        elif call.verb == "worktree" and operands[:1] in (["remove"], ["move"]):
-            named = (os.path.realpath(call.command.absolute(word)) for word in operands[1:] if is_literal(word))
-            write += [os.path.dirname(path) for path in named if not plan.can_write(path)]
-        elif call.verb == "worktree" and operands[:1] == ["prune"]:
-            read += linked_work_trees(folder)
-    return read, [path for path in write if os.path.isdir(path) and not plan.can_write(path)]
 
 
 def _made_anew(programs: list[Command]) -> set[str]:

@@ -2,9 +2,11 @@
 
 import _socket
 import os
+import resource
 import struct
 
 from herma.backends.inside import landlock, linux, seccomp
+from herma.backends.inside.limits import Limits
 from herma.backends.inside.reaper import fork_runner
 from herma.backends.inside.runner import Runner
 from herma.backends.inside.wire import UNAVAILABLE
@@ -18,10 +20,12 @@ def main(
     shell: str,
     max_processes: int,
     max_memory: int,
+    max_allocation: int,
     rules: list[tuple[str, int]],
     expected: dict[str, tuple[int, int] | None] | None = None,
     mounts: list[tuple[str, ...]] | None = None,
     staging: str = "",
+    in_memory: list[str] | None = None,
 ) -> None:
     """Without `expected` there are no namespaces. Without `mounts`, bubblewrap has made them already."""
     libc = linux.Libc()
@@ -36,7 +40,9 @@ def main(
         _verify(expected)
         _limit_processes(max_processes)
     _give_up_privileges(libc)
-    fork_runner(max_processes, max_memory)
+    if max_allocation:
+        _lower_limit(resource.RLIMIT_DATA, max_allocation)
+    fork_runner(Limits(max_processes, max_memory, in_memory or []).enforce)
 
     os.close(_LIFE_FD)
     os.set_inheritable(_SIDE_FD, False)
@@ -74,11 +80,13 @@ def _verify(expected: dict[str, tuple[int, int] | None]) -> None:
 def _limit_processes(most: int) -> None:
     # Since Linux 5.14 this counts only the user namespace's own. Before, it would count the user's whole desktop.
     if tuple(map(int, os.uname().release.replace("-", ".").split(".")[:2])) >= (5, 14):
-        import resource
+        _lower_limit(resource.RLIMIT_NPROC, most)
 
-        hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
-        most = most if hard == resource.RLIM_INFINITY else min(most, hard)
-        resource.setrlimit(resource.RLIMIT_NPROC, (most, most))
+
+def _lower_limit(kind: int, most: int) -> None:
+    hard = resource.getrlimit(kind)[1]
+    most = most if hard == resource.RLIM_INFINITY else min(most, hard)
+    resource.setrlimit(kind, (most, most))
 
 
 def _give_up_privileges(libc: linux.Libc) -> None:

@@ -40,6 +40,15 @@ def descendants(root: int) -> list[Process]:
     return found
 
 
+def is_childless(pid: int) -> bool:
+    """False when it cannot be told."""
+    try:
+        with open(f"/proc/{pid}/task/{pid}/children", "rb", buffering=0) as file:
+            return not file.read(1)
+    except OSError:
+        return False
+
+
 def send(pid: int, number: int) -> bool:
     try:
         os.kill(pid, number)

@@ -22,9 +22,10 @@ if TYPE_CHECKING:
 class SandboxBackend:
     """Access cannot be taken from a process that has it, so each kind of access gets a sandbox of its own."""
 
-    def __init__(self, config: Config, environ: Mapping[str, str], egress: Egress | None) -> None:
+    def __init__(self, config: Config, environ: Mapping[str, str], egress: Egress | None, apart: str = "") -> None:
+        """`apart` names a program whose caches the agent's commands must not be able to write."""
         self._config, self._egress = config, egress
-        self._layout = Layout.choose(config)
+        self._layout = Layout.choose(config, apart)
         self._inherited = inert(environ)
         unbound = {name: value for name, value in environ.items() if name not in config.settings.network.credentials}
         self._state = first_state(config, self._layout.environment(unbound))
@@ -96,7 +97,7 @@ class SandboxBackend:
         from herma.backends.sandbox.mechanisms import gaps
 
         if not (self._sandboxes and self._sandboxes.mechanism):
-            with self._session, (sandboxes := self._started()).watching(self.cwd):
+            with self._session, (sandboxes := self._started()).watch.around(self.cwd):
                 sandboxes.client("online", online=True)
         sandboxes = self._started()
         return Confinement(
@@ -107,11 +108,14 @@ class SandboxBackend:
         with self._session:
             sandboxes = self._started()
             if access.host:
-                sandboxes.settle()
+                sandboxes.watch.check()
                 client = self._host.client()
                 outcome = self._session.run(client, command, self._host_environ(), on_output, timeout, stdin)[0]
             else:
+                installed = self._installed()
                 outcome = self._run_confined(sandboxes, command, on_output, timeout, access, stdin)
+                if new := sorted(self._installed() - installed):
+                    sandboxes.watch.notify(self._of_installing(new))
             for notice in self._notices(sandboxes):
                 on_output("stderr", notice.encode(errors="replace"))
             return outcome
@@ -127,7 +131,7 @@ class SandboxBackend:
                 name, plan = "opened", self._opened(access)
                 stack.enter_context(openings.made_if_missing(access.write, plan))
                 stack.enter_context(openings.mount_points(plan, self.plan))
-            stack.enter_context(sandboxes.watching(self.cwd, plan))
+            stack.enter_context(sandboxes.watch.around(self.cwd, plan, access.only_reads))
             if plan:
                 stack.callback(sandboxes.end, name)
                 stack.callback(sandboxes.note_transient, name, plan)
@@ -137,7 +141,8 @@ class SandboxBackend:
                 from herma.backends.sandbox.shims import installed_shims
 
                 shims = (
-                    stack.enter_context(installed_shims(access.host_tools, self._layout.tools, sandboxes.settle)) + ":"
+                    stack.enter_context(installed_shims(access.host_tools, self._layout.tools, sandboxes.watch.check))
+                    + ":"
                 )
                 environ["PATH"] = shims + environ.get("PATH", os.defpath)
             before = self.cwd
@@ -149,6 +154,19 @@ class SandboxBackend:
                 self._state.cwd = before
             return outcome
 
+    def _installed(self) -> set[str]:
+        try:
+            return set(os.listdir(f"{self._layout.prefix}/bin"))
+        except OSError:
+            return set()
+
+    def _of_installing(self, names: list[str]) -> str:
+        notice = f"Installed for this project's sandbox only, in {self._layout.prefix}/bin: {', '.join(names[:8])}."
+        folders = os.get_exec_path(self._inherited)
+        if taken := next((path for name in names for at in folders if os.path.exists(path := f"{at}/{name}")), None):
+            notice += f" {taken} comes first on PATH."
+        return notice
+
     def _opened(self, access: Access) -> "Plan":
         if not (access.read or access.write):
             return self.plan
@@ -159,7 +177,7 @@ class SandboxBackend:
         return self.plan.opened(read, write)
 
     def _notices(self, sandboxes: "Sandboxes") -> list[str]:
-        if not (notices := sandboxes.take_notices()):
+        if not (notices := sandboxes.watch.take_notices()):
             return []
         from herma.filters.visible import visible
 
@@ -177,11 +195,11 @@ class SandboxBackend:
         access = Access(write=(path,)) if access.host else access
         with self._session, self._on_host("write", path, access) as seen:
             sandboxes = self._started()
-            with sandboxes.watching(os.path.dirname(path), self._opened(access) if access.write else None):
+            with sandboxes.watch.around(os.path.dirname(path), self._opened(access) if access.write else None):
                 files.write(seen, data)
                 written = os.lstat(seen)
             if not os.path.lexists(seen) or os.lstat(seen).st_ino != written.st_ino:
-                raise HermaError(" ".join([f"Cannot write {path}.", *sandboxes.take_notices()]))
+                raise HermaError(" ".join([f"Cannot write {path}.", *sandboxes.watch.take_notices()]))
 
     @contextlib.contextmanager
     def _on_host(self, verb: str, path: str, access: Access) -> Iterator[str]:

@@ -1,15 +1,16 @@
 """Copies of the user's tool settings, with their name, mirrors and certificates but without their credentials."""
 
+import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import structs
 
 from herma.backends.inside import files
 from herma.backends.sandbox import gitconfig
-from herma.backends.sandbox.layout import CA_BUNDLES, Layout
-from herma.backends.sandbox.plan import Area, Plan
+from herma.backends.sandbox.layout import CA_BUNDLES, Layout, data_home
+from herma.backends.sandbox.plan import Area, Plan, within_any
 from herma.backends.sandbox.planning import show
 from herma.backends.sandbox.repositories import read_small
 from herma.config.home import expand_home
@@ -45,6 +46,7 @@ class Copier:
         self._named: list[str] = []
         self._certificates: list[str] = []
         self._includes = 0
+        self._pnpm_store = f"{self._environ.get('PNPM_HOME') or data_home(self._environ) + '/pnpm'}/store"
 
     def copy(self, extra_authority: bytes | None) -> None:
         """Writes the copies, and adds the files that they name to the plan."""
@@ -56,16 +58,28 @@ class Copier:
         npmrc = environ.get("npm_config_userconfig") or environ.get("NPM_CONFIG_USERCONFIG")
         pip = (f"{xdg}/pip/pip.conf", f"{home}/Library/Application Support/pip/pip.conf", f"{home}/.pip/pip.conf")
         cargo = environ.get("CARGO_HOME") or f"{home}/.cargo"
-        for target, sources in {
+        sources = {
             f"{settings}/npmrc": (npmrc or f"{home}/.npmrc",),
+            f"{settings}/pnpm/rc": (f"{xdg}/pnpm/rc",),
+            f"{settings}/pypoetry/config.toml": (f"{xdg}/pypoetry/config.toml",),
             f"{settings}/pip.conf": (environ.get("PIP_CONFIG_FILE"), *pip),
             f"{settings}/uv/uv.toml": (environ.get("UV_CONFIG_FILE"), f"{xdg}/uv/uv.toml"),
             f"{settings}/mise/config.toml": (f"{xdg}/mise/config.toml",),
             f"{settings}/go/env": (f"{xdg}/go/env",),
             f"{self._layout.cache}/cargo/config.toml": (f"{cargo}/config.toml", f"{cargo}/config"),
-        }.items():
-            if text := next(filter(None, map(self._read, sources)), ""):
-                self._write(target, os.fsencode("".join(self._clean_lines(text))))
+        }
+        copies = {target: self._first_cleaned(paths) for target, paths in sources.items()}
+        # Not as variables: nvm refuses to run with npm's, and npm warns of pnpm's.
+        prefix = self._layout.prefix
+        copies[f"{settings}/npmrc"] += f"\nprefix={prefix}\n"
+        copies[f"{settings}/pnpm/rc"] += (
+            f"\nglobal-bin-dir={prefix}/bin\nglobal-dir={prefix}/share/pnpm\nstore-dir={self._own_pnpm_store()}\n"
+        )
+        for target, text in copies.items():
+            if text:
+                self._write(target, os.fsencode(text))
+        self._maven()
+        self._keep_user_packages()
         for name in ("ignore", "attributes"):
             if text := self._read(f"{xdg}/git/{name}"):
                 self._write(f"{settings}/git/{name}", os.fsencode(text))
@@ -73,6 +87,37 @@ class Copier:
         show(self._plan, self._named + self._certificates, "named in the user's settings", home)
         if extra_authority:
             self._write(self._layout.ca_bundle, self._bundle() + extra_authority)
+
+    def _first_cleaned(self, paths: Iterable[str | None]) -> str:
+        return "".join(self._clean_lines(next(filter(None, map(self._read, paths)), "")))
+
+    def _own_pnpm_store(self) -> str:
+        """pnpm refuses a `node_modules` that was made from a store at another path, so ours takes the host's place."""
+        own, hosts = f"{self._layout.cache}/pnpm", self._pnpm_store
+        if not os.path.isdir(hosts) or os.path.realpath(hosts) != hosts or self._plan.is_writable(hosts):
+            return own
+        self._write(f"{own}/.keep", b"")
+        if not os.path.isdir(own) or os.path.realpath(own) != own or within_any(hosts, self._plan.sealed):
+            return own
+        self._plan.areas[hosts] = Area("write", "the sandbox's own pnpm store", own)
+        return hosts
+
+    def _maven(self) -> None:
+        for name in ("settings.xml", "toolchains.xml"):
+            if text := self._read(f"{self._home}/.m2/{name}"):
+                from herma.backends.sandbox.maven import without_credentials
+
+                copy = _without_logins(without_credentials(text))
+                self._write(f"{self._layout.cache}/maven/.m2/{name}", copy.encode())
+
+    def _keep_user_packages(self) -> None:
+        """What the user has installed with `pip install --user` stays importable beside the sandbox's own."""
+        library = f"{self._environ.get('PYTHONUSERBASE') or self._home + '/.local'}/lib"
+        with contextlib.suppress(OSError):
+            for version in os.listdir(library):
+                if os.path.isdir(packages := f"{library}/{version}/site-packages"):
+                    line = f"import site; site.addsitedir({packages!a})\n"
+                    self._write(f"{self._layout.prefix}/lib/{version}/site-packages/host.pth", line.encode())
 
     def _read(self, path: str | None) -> str:
         if not path or not os.access(path, os.R_OK):
@@ -100,6 +145,9 @@ class Copier:
                 continue
             if key in _CERTIFICATE_NAMES:
                 self._certificates.append(expand_home(value, self._home))
+            elif key == "store-dir":
+                self._pnpm_store = os.path.normpath(expand_home(value, self._home))
+                continue
             yield _without_logins(line)
 
     def _git(self, sources: list[str], name: str, depth: int = 0) -> str:

@@ -30,10 +30,18 @@ _INERT_KEYS = """
     maintenance.auto merge.conflictstyle merge.ff merge.renames receive.denycurrentbranch receive.denynonfastforwards
     remote.*.fetch remote.*.gh-resolved remote.*.mirror remote.*.partialclonefilter remote.*.promisor remote.*.prune
     remote.*.push remote.*.tagopt submodule.active submodule.recurse submodule.*.active submodule.*.branch
-    submodule.*.ignore submodule.*.shallow
+    submodule.*.ignore submodule.*.shallow submodule.fetchjobs am.threeway apply.whitespace checkout.defaultremote
+    core.bigfilethreshold core.fsync core.sharedrepository core.splitindex core.trustctime diff.colormovedws
+    diff.context diff.ignoresubmodules diff.indentheuristic diff.mnemonicprefix diff.noprefix diff.renamelimit
+    diff.submodule format.pretty format.signoff format.subjectprefix gc.writecommitgraph http.version
+    i18n.commitencoding i18n.logoutputencoding merge.autostash merge.log merge.renamelimit merge.renormalize
+    merge.stat remote.*.prunetags remote.*.skipfetchall stash.showpatch versionsort.suffix
 """
 # The first can add `exec` lines to a rebase. The others would put a file of the host's where commands can read it.
 _EXCEPTIONS = ("rebase.instructionformat", "commit.template", "blame.ignorerevsfile")
+_PLAIN_ALIAS = (
+    r"(?:status|checkout|switch|branch|commit|log|diff|show)(?: (?:-sb?|--(?:short|oneline|graph|all|stat)))*"
+)
 REMOTE_KEYS = (
     *("remote.*.url", "remote.*.pushurl", "submodule.*.url"),
     *("branch.*.remote", "branch.*.pushremote", "remote.pushdefault"),
@@ -108,4 +116,6 @@ def is_inert(setting: Setting) -> bool:
         return value in ("checkout", "merge", "rebase", "none")
     if key == "core.fsmonitor":
         return value == "false"
+    if setting.section == "alias" and setting.subsection is None:
+        return re.fullmatch(_PLAIN_ALIAS, value) is not None
     return key not in _EXCEPTIONS and (key in _INERT_KEYS.split() or setting.section in _INERT_SECTIONS.split())

@@ -14,15 +14,24 @@ _CACHES = {
     "PIP_CACHE_DIR": "pip",
     "UV_CACHE_DIR": "uv",
     "npm_config_cache": "npm",
-    "YARN_CACHE_FOLDER": "yarn",
+    "YARN_GLOBAL_FOLDER": "yarn",
     "BUN_INSTALL_CACHE_DIR": "bun",
     "CARGO_HOME": "cargo",
-    "GOPATH": "go",
-    "GOMODCACHE": "go/pkg/mod",
+    "GOMODCACHE": "go-modules",
     "GOCACHE": "go-build",
     "GRADLE_USER_HOME": "gradle",
+    "MAVEN_USER_HOME": "maven/.m2",
     "NUGET_PACKAGES": "nuget",
     "CCACHE_DIR": "ccache",
+}
+# Where "global" and "user" installs go, below the sandbox's own prefix. npm and pnpm are told in their settings.
+_INSTALLS = {
+    **dict.fromkeys(("PYTHONUSERBASE", "CARGO_INSTALL_ROOT", "GOPATH", "DENO_INSTALL_ROOT"), ""),
+    **dict.fromkeys(("UV_TOOL_BIN_DIR", "UV_PYTHON_BIN_DIR", "PIPX_BIN_DIR", "BUN_INSTALL_BIN"), "/bin"),
+    "UV_TOOL_DIR": "/share/uv/tools",
+    "PIPX_HOME": "/share/pipx",
+    "PIPX_MAN_DIR": "/share/man",
+    "BUN_INSTALL_GLOBAL_DIR": "/share/bun",
 }
 _COPIES = {
     "GIT_CONFIG_GLOBAL": "gitconfig",
@@ -35,11 +44,15 @@ CA_BUNDLES = (
     *("npm_config_cafile", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "NIX_SSL_CERT_FILE", "DENO_CERT"),
 )
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+_YARN_PROXIES = ("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
+# Java ignores the usual variables. JAVA_TOOL_OPTIONS would reach every JVM, but makes each print a line first.
+_JAVA_BUILD_TOOLS = ("MAVEN_OPTS", "GRADLE_OPTS", "SBT_OPTS")
 # These name the host's own proxy, sockets and folders, none of which a sandbox can reach.
 _OF_THE_HOST = (
     *(*_PROXIES, "NO_PROXY", "FTP_PROXY", "PIP_PROXY", "NPM_CONFIG_PROXY", "NPM_CONFIG_HTTPS_PROXY"),
     *("NPM_CONFIG_CACHE", "NPM_CONFIG_USERCONFIG", "SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "TMUX"),
     *("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "TMP", "TEMP", "UV_CONFIG_FILE"),
+    *(*_YARN_PROXIES, "YARN_CACHE_FOLDER", "NPM_CONFIG_PREFIX", "GOBIN"),
 )
 
 
@@ -50,10 +63,12 @@ class Layout(Struct, frozen=True):
     proxy_port: int
 
     @classmethod
-    def choose(cls, config: Config) -> "Layout":
+    def choose(cls, config: Config, apart: str = "") -> "Layout":
+        """Sandboxes share caches and installs only if they are of one project and profile, and `apart` is the same."""
         token = os.urandom(8)
-        session = f"{os.path.realpath('/tmp')}/herma-{os.geteuid()}/{token[:6].hex()}"
-        project = f"{config.profile}-{zlib.crc32(os.fsencode(config.profile_dir + config.workspace)):08x}"
+        name = f"{zlib.crc32(os.fsencode(config.workspace)):08x}-{token[:6].hex()}"
+        session = f"{os.path.realpath('/tmp')}/herma-{os.geteuid()}/{name}"
+        project = f"{config.profile}-{zlib.crc32(os.fsencode(config.profile_dir + config.workspace + apart)):08x}"
         cache = os.path.join(os.path.realpath(os.path.join(config.user_home, ".cache")), "herma", project)
         # Above the ports that Linux gives out by itself.
         return cls(session, cache, 61000 + int.from_bytes(token[6:]) % 4000)
@@ -61,6 +76,17 @@ class Layout(Struct, frozen=True):
     @property
     def sessions(self) -> str:
         return os.path.dirname(self.session)
+
+    def neighbours(self) -> list[str]:
+        """The folders of the other sessions in this workspace."""
+        sessions, _, own = self.session.rpartition("/")
+        workspace = own.partition("-")[0]
+        return [f"{sessions}/{name}" for name in os.listdir(sessions) if name.startswith(workspace) and name != own]
+
+    @property
+    def prefix(self) -> str:
+        """What `npm install -g` and its like install into."""
+        return f"{self.cache}/installed"
 
     @property
     def temp(self) -> str:
@@ -92,12 +118,40 @@ class Layout(Struct, frozen=True):
         environ = {name: value for name, value in inherited.items() if name.upper() not in _OF_THE_HOST}
         environ |= {name: f"{self.cache}/{folder}" for name, folder in _CACHES.items()}
         environ |= {name: f"{self.settings}/{file}" for name, file in _COPIES.items()}
+        environ |= {name: self.prefix + folder for name, folder in _INSTALLS.items()}
+        environ |= self._java_options(inherited)
+        # Last, so that nothing that an earlier session left there can pose as one of the machine's programs.
+        environ["PATH"] = f"{environ.get('PATH', os.defpath)}:{self.prefix}/bin"
+        # No hard link crosses from the cache's mount to the workspace's, and uv would warn of it each time.
+        environ.setdefault("UV_LINK_MODE", "copy")
+        if not os.path.isdir(_uv_pythons(inherited)):
+            environ["UV_PYTHON_INSTALL_DIR"] = f"{self.prefix}/share/uv/python"
         return environ | {"XDG_CONFIG_HOME": self.settings, "TMPDIR": self.temp}
 
+    def _java_options(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        proxy = [
+            f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={self.proxy_port}" for scheme in ("http", "https")
+        ]
+        options = {name: [inherited.get(name, ""), *proxy] for name in _JAVA_BUILD_TOOLS}
+        options["MAVEN_OPTS"].append("-Daether.connector.http.useSystemProperties=true")
+        if len(self.cache.split()) == 1:  # Maven's script splits its options at spaces.
+            options["MAVEN_OPTS"].append(f"-Duser.home={self.cache}/maven")
+        return {name: " ".join(words).lstrip() for name, words in options.items()}
+
     def proxy_environment(self) -> dict[str, str]:
-        variables = dict.fromkeys(_PROXIES, f"http://127.0.0.1:{self.proxy_port}")
-        variables["NO_PROXY"] = "localhost,127.0.0.1,::1,0.0.0.0"
-        return variables | {name.lower(): value for name, value in variables.items()} | {"NODE_USE_ENV_PROXY": "1"}
+        proxy = f"http://127.0.0.1:{self.proxy_port}"
+        variables = dict.fromkeys(_PROXIES, proxy) | {"NO_PROXY": "localhost,127.0.0.1,::1,0.0.0.0"}
+        variables |= {name.lower(): value for name, value in variables.items()}
+        return variables | dict.fromkeys(_YARN_PROXIES, proxy) | {"NODE_USE_ENV_PROXY": "1"}
 
     def ca_environment(self) -> dict[str, str]:
         return dict.fromkeys(CA_BUNDLES, self.ca_bundle)
+
+
+def data_home(environ: Mapping[str, str]) -> str:
+    return environ.get("XDG_DATA_HOME") or f"{environ.get('HOME', '')}/.local/share"
+
+
+def _uv_pythons(environ: Mapping[str, str]) -> str:
+    """uv looks in one folder only. If the user has one, their environments depend on it."""
+    return environ.get("UV_PYTHON_INSTALL_DIR") or f"{data_home(environ)}/uv/python"

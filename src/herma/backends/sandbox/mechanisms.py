@@ -4,13 +4,13 @@ import os
 import socket
 import sys
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from herma.backends.channel import ProcessChannel, find_program, spawn
 from herma.backends.inside import landlock
 from herma.backends.sandbox.layout import Layout
 from herma.backends.sandbox.mounts import landlock_rules, mounts_for
-from herma.backends.sandbox.plan import Plan
+from herma.backends.sandbox.plan import Area, Plan
 from herma.model import HermaError
 
 MOUNTING = ("bubblewrap", "namespaces")
@@ -35,7 +35,9 @@ class Launch(Struct, frozen=True):
     shell: str
     search_path: list[str]
     max_processes: int
-    max_memory: int
+    max_memory: int | None
+    copies: dict[str, str]
+    """Of those `fixed`, the folders that a writable copy stands in for, where the mechanism can mount."""
     reserved_ports: tuple[int, ...] = ()
 
 
@@ -67,17 +69,24 @@ def start(mechanism: str, launch: Launch, side: socket.socket, life: int) -> Pro
         ]
         return ProcessChannel(["unconfined"], {"shell": launch.shell}, launcher)
 
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     arguments: dict[str, object] = {
         "shell": launch.shell,
         "max_processes": launch.max_processes,
-        "max_memory": launch.max_memory,
+        "max_memory": launch.max_memory or machine // 4 * 3,
+        # A JVM sets aside a share of the machine's memory when it starts, and so do threads for their stacks.
+        "max_allocation": launch.max_memory + max(machine // 16, 1 << 30) if launch.max_memory else 0,
     }
-    modules, launcher = ["landlock", "seccomp", "confined"], []
+    modules, launcher = ["landlock", "seccomp", "limits", "confined"], []
     if mechanism == "landlock":
         _refuse_what_landlock_cannot_protect(plan)
         arguments["rules"] = landlock_rules(plan)
     else:
+        copies = {path: Area("write", source=copy) for path, copy in launch.copies.items()}
+        plan = structs.replace(plan, areas=plan.areas | copies)
         mounts, arguments["expected"] = mounts_for(plan, launch.fixed, f"{launch.layout.private}/blank")
+        scratch = [mount[1] for mount in mounts if mount[0] == "--tmpfs" and ("--remount-ro", mount[1]) not in mounts]
+        arguments["in_memory"] = ["/dev", *scratch]
         arguments["rules"] = [(path, landlock.RESOLVE_UNIX) for path in launch.sockets]
         if mechanism == "bubblewrap":
             launcher = [_bubblewrap(launch), *_BUBBLEWRAP, *(word for mount in mounts for word in mount), "--"]
@@ -99,10 +108,10 @@ def _refuse_what_landlock_cannot_protect(plan: Plan) -> None:
 def gaps(mechanism: str, landlock_version: int, plan: Plan) -> list[str]:
     root = os.geteuid() == 0
     found = [
-        "Git's settings, and protected files that do not exist yet, are checked after each command and four times "
-        "a second, so a program on the host could act on one before it is set aside.",
-        "A repository more than one folder deep is checked only if it is a submodule, a worktree, a remote or a "
-        "command's working directory.",
+        "Git's settings, and protected files that do not exist yet, are checked as they change and after each "
+        "command, so a program on the host could act on one in the moment before it is set aside.",
+        "A repository inside node_modules, a build folder or their like is checked only if it is a submodule, a "
+        "worktree, a remote or a command's working directory.",
     ]
     if imported := [
         folder
@@ -121,7 +130,7 @@ def gaps(mechanism: str, landlock_version: int, plan: Plan) -> list[str]:
             "Names, sizes and times of hidden files can be read.",
         ]
     limited = "Processes and memory are" if root or mechanism == "landlock" else "Memory is"
-    found.append(f"{limited} measured four times a second, not capped by the kernel. Files in memory do not count.")
+    found.append(f"{limited} measured several times a second. The kernel does not cap the sandbox's total.")
     if root:
         found.append("As root, private files outside /etc and /usr/local/etc (in /opt, say) are not hidden.")
     if mechanism == "landlock":

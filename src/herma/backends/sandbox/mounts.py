@@ -48,7 +48,7 @@ def _with_protection(plan: Plan, fixed: Iterable[str]) -> dict[str, Area]:
         if outer.source:
             # Keeps the way to an area out of the private folder, where commands could rename it.
             areas.update(dict.fromkeys(between[-1:], Area("hidden")))
-        elif os.path.lexists(path) and area.kind != "write":
+        elif os.path.lexists(path) and (area.kind != "write" or area.source):
             # A mount point cannot be renamed.
             areas.update(dict.fromkeys(between, Area("write")))
     return areas

@@ -30,7 +30,7 @@ _TOOLCHAINS = """
 """
 _TOOLCHAIN_VARIABLES = """
     PYENV_ROOT NVM_DIR RUSTUP_HOME GOROOT JAVA_HOME DOTNET_ROOT ANDROID_HOME CONDA_PREFIX VIRTUAL_ENV SSL_CERT_DIR
-    PIP_FIND_LINKS PIP_CONSTRAINT
+    PIP_FIND_LINKS PIP_CONSTRAINT UV_PYTHON_INSTALL_DIR
 """
 _TOOLCHAIN_CREDENTIALS = (".dotnet/corefx", ".rye/config.toml", ".rye/credentials", ".pixi/config.toml", ".nvm/.npmrc")
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
@@ -103,7 +103,7 @@ def draw_up(config: Config, layout: Layout) -> Plan:
     plan.areas.update(dict.fromkeys(sealed, Area("hidden", "Herma's own")))
     plan.areas.update(
         {
-            layout.cache: Area("write", "package caches"),
+            layout.cache: Area("write", "package caches and installs"),
             layout.temp: Area("write", PRIVATE_TEMP),
             layout.settings: Area("write", "copies of settings, without credentials"),
             layout.tools: Area("read", "host tools"),

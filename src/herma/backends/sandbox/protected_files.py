@@ -6,10 +6,13 @@ before it follows that change anywhere. Nothing is deleted: what it takes out is
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
 
 from herma.backends.sandbox import gitconfig
 from herma.backends.sandbox.disk_view import DiskView, Entry
+from herma.backends.sandbox.nested import RepositorySearch
 from herma.backends.sandbox.plan import Plan, within_any
 from herma.backends.sandbox.repairs import move_out, put, unlock
 from herma.backends.sandbox.repositories import pointer_target
@@ -23,11 +26,6 @@ _GIT_TREES = tuple(
 )
 
 
-def _exists(path: str) -> bool:
-    """Several times faster than `lexists` for what is missing."""
-    return os.access(path, os.F_OK, follow_symlinks=False)
-
-
 def _is_folder(entry: Entry | None) -> bool:
     return entry is not None and stat.S_ISDIR(entry[0])
 
@@ -36,12 +34,21 @@ def _content(entry: Entry | None) -> bytes:
     return entry[1] if entry and stat.S_ISREG(entry[0]) and isinstance(entry[1], bytes) else b""
 
 
+class Baseline(Struct):
+    """How things were when no command could have changed them, with the harmless changes since."""
+
+    entries: dict[str, Entry] = {}
+    nested: set[str] | None = None
+    """Every repository in the workspace, if it has been searched for them."""
+    visited: set[str] = set()
+    """Repositories that no search finds, but that commands have worked in."""
+
+
 class ProtectedFiles:
-    def __init__(self, plan: Plan, user_home: str, set_aside: str) -> None:
-        self.accepted: dict[str, Entry] = {}
+    def __init__(self, plan: Plan, user_home: str, set_aside: str, baseline: Baseline) -> None:
+        self.baseline = baseline
         self.fixed: list[str] = []
         """The protected paths that exist and that no command may change at all, for mounting read-only."""
-        self.visited_projects: set[str] = set()
         self.plan = plan
         self.user_home = user_home
         self.set_aside = set_aside
@@ -56,41 +63,74 @@ class ProtectedFiles:
             if os.path.isdir(path) and os.path.realpath(path) == path and not within_any(path, plan.projects)
         }
         """Of the user's own programs, which keep writing there. The mechanism alone protects these."""
-        self._disk = DiskView()
-        self._look = self._disk.look
+        self._lent = [path for path, area in plan.areas.items() if area.why == "sandbox.write_paths"]
+        self.disk = DiskView()
+        self._look, self._exists = self.disk.look, self.disk.exists
+        self._search = RepositorySearch()
         self._settings: dict[bytes, list[gitconfig.Setting]] = {}
         self._below: dict[str, list[str]] = {}
         self._spared: Callable[[str], bool] = lambda path: True
+        self._is_interim = self._is_at_rest = False
         self._seen: dict[str, Entry] = {}
         self._walked: set[tuple[str, str]] = set()
         self._notices: list[str] = []
+
+    def search(self) -> set[str]:
+        """Adds every repository in the workspace to those that are checked. Returns the new ones."""
+        before = self.baseline.nested or set()
+        self.baseline.nested = self._search.below(self.plan.projects[0]) if self.plan.projects else set()
+        self._is_at_rest = False
+        return self.baseline.nested - before
+
+    def visit(self, repository: str) -> None:
+        self.baseline.visited.add(repository)
+        self._is_at_rest = False
 
     def accept(self) -> None:
         """Takes things as they are. For when no command can have changed them."""
         self.enforce(spared=lambda path: True)
 
-    def enforce(self, spared: Callable[[str], bool] = lambda path: False) -> list[str]:
-        """Undoes what is forbidden, except at `spared` paths, and says what that was."""
+    def enforce(self, spared: Callable[[str], bool] = lambda path: False, is_interim: bool = False) -> list[str]:
+        """Undoes what is forbidden, except at `spared` paths, and says what that was.
+
+        An interim check may find a command half way through deleting a repository, and lets it finish.
+        """
+        baseline = self.baseline
+        if self._is_at_rest and baseline.entries is self._seen and self.disk.is_unchanged():
+            return []
+        if not all(map(os.path.isdir, baseline.nested or ())):
+            self.search()  # One that was moved keeps the user's hooks only if it is found again at once.
+        self.disk.start_over()
         self._spared, self._seen, self._walked, self._notices, self.fixed = spared, {}, set(), [], []
-        self._below = {}
-        for path in self.accepted:
+        self._is_interim, self._is_at_rest, self._below = is_interim, True, {}
+        for path in baseline.entries:
             self._below.setdefault(path.rpartition("/")[0], []).append(path)
         self.fixed += filter(self._is_exposed, self.busy_folders)
         for path in self._named:
             if not within_any(path, self.busy_folders):
                 self._tree(path)
-        for project in (*self.plan.projects, *self.visited_projects):
-            self._work_tree(project, outermost=project in self.plan.projects)
+        for project in self.plan.projects:
+            self._work_tree(project, outermost=True)
+        others = {*self._one_folder_down(), *self._lent, *baseline.visited, *(baseline.nested or ())}
+        # A worktree's or a submodule's `.git` file is believed only once the repository that it names is known.
+        for top in sorted(others, key=lambda top: (not os.path.isdir(f"{top}/.git"), top)):
+            self._work_tree(top)
+        baseline.entries = self._seen
+        return self._notices
+
+    def _one_folder_down(self) -> Iterator[str]:
+        """Editors open these by themselves, so they do not wait for a search."""
         for project in self.plan.projects[:1]:
             for name, is_folder in self._listing(project).items():
                 folder = f"{project}/{name}"
-                if is_folder and name != ".git" and (_exists(f"{folder}/.git") or _exists(f"{folder}/HEAD")):
-                    self._work_tree(folder)
-        self.accepted = self._seen
-        return self._notices
+                if is_folder and name != ".git" and (self._exists(f"{folder}/.git") or self._exists(f"{folder}/HEAD")):
+                    yield folder
 
     def covers(self, work_tree: str) -> bool:
         return ("tree of", work_tree) in self._walked
+
+    def _real(self, path: str) -> str:
+        return self.disk.ask(os.path.realpath, path)
 
     def _is_guarded(self, path: str) -> bool:
         return not self._spared(path) and self._is_exposed(path)
@@ -112,7 +152,10 @@ class ProtectedFiles:
                 done = done.rpartition("/")[0]
             elif name not in ("", "."):
                 step = f"{done}/{name}"
-                if not ((_exists(step) and os.path.islink(step)) or self.accepted.get(step, (0,))[0] == stat.S_IFLNK):
+                if not (
+                    (self._exists(step) and os.path.islink(step))
+                    or self.baseline.entries.get(step, (0,))[0] == stat.S_IFLNK
+                ):
                     done = step
                 elif (entry := self._keep(step)) and entry[0] == stat.S_IFLNK:
                     if (hops := hops + 1) > _MAX_LINKS:
@@ -126,10 +169,13 @@ class ProtectedFiles:
 
     def _keep(self, path: str) -> Entry | None:
         """What is at `path` once it is as it was. An empty folder may appear."""
-        entry, before = self._look(path), self.accepted.get(path)
-        if entry != before and self._is_guarded(path) and not (_is_folder(entry) and not before):
-            entry = self._undo(path, before, "the host would have run or obeyed it")
-        return self._record(path, entry)
+        entry, before = self._look(path), self.baseline.entries.get(path)
+        if entry == before or (_is_folder(entry) and not before) or not self._is_guarded(path):
+            return self._record(path, entry)
+        if self._is_interim and not entry and "/hooks/" in f"{path}/":
+            self._is_at_rest = False
+            return self._record(path, before)
+        return self._record(path, self._undo(path, before, "the host would have run or obeyed it"))
 
     def _record(self, path: str, entry: Entry | None) -> Entry | None:
         if entry:
@@ -138,34 +184,38 @@ class ProtectedFiles:
 
     def _tree(self, named: str, mount: bool = True) -> None:
         path = self._resolve(named)
-        if not path or not (_exists(path) or path in self.accepted):
+        if not path or not (self._exists(path) or path in self.baseline.entries):
             return
         if not self._is_exposed(path) or path in self.plan.projects or not self._first_time("tree", path):
             return
-        pending = [path]
+        pending = [(path, mount)]
         while pending:
-            if not (entry := self._keep(current := pending.pop())):
+            current, is_to_mount = pending.pop()
+            if not (entry := self._keep(current)):
                 continue
-            if current == path and mount:
-                self.fixed.append(path)
             if entry[0] == stat.S_IFLNK:
                 self._tree(current, mount)
-            elif _is_folder(entry):
+                continue
+            # A folder in which a file has been opened is mounted entry by entry.
+            if is_to_mount and not any(is_within(opened, current) for opened in self.plan.granted):
+                self.fixed += [current] * self._is_exposed(current)
+                is_to_mount = False
+            if _is_folder(entry):
                 found = {f"{current}/{name}" for name in self._listing(current) if not name.endswith(".sample")}
-                pending += found.union(self._below.get(current, ()))
+                pending += ((inner, is_to_mount) for inner in found.union(self._below.get(current, ())))
 
     def _listing(self, folder: str) -> dict[str, bool]:
         # A folder that cannot be listed can still hold a hook that git finds by name.
         if not os.access(folder, os.R_OK) and os.path.isdir(folder) and self._is_guarded(folder):
             unlock(folder)
-        return self._disk.listing(folder)
+        return self.disk.listing(folder)
 
     def _work_tree(self, top: str, outermost: bool = False) -> None:
         if not self._first_time("tree of", top):
             return
         # Git takes any folder that looks like a repository for one.
-        if _exists(f"{top}/HEAD") and (
-            _exists(f"{top}/commondir") or (_exists(f"{top}/objects") and _exists(f"{top}/refs"))
+        if self._exists(f"{top}/HEAD") and (
+            self._exists(f"{top}/commondir") or (self._exists(f"{top}/objects") and self._exists(f"{top}/refs"))
         ):
             self._git_folder(top, top, mount=False)
         pointer = f"{top}/.git"
@@ -181,7 +231,7 @@ class ProtectedFiles:
 
     def _pointer(self, path: str, entry: Entry) -> Entry | None:
         """A `.git` or `commondir` file may only appear as `git worktree` and `git submodule` write it."""
-        before = self.accepted.get(path)
+        before = self.baseline.entries.get(path)
         if entry != before and self._is_guarded(path) and not self._is_usual(path, entry):
             return self._record(path, self._undo(path, before, "it would have sent git to another folder"))
         return self._record(path, entry)
@@ -200,7 +250,7 @@ class ProtectedFiles:
 
     def _git_folder(self, folder: str, top: str, mount: bool) -> None:
         """`top` is its work tree, where that is known."""
-        if not self.plan.can_hold_changes(folder) or not os.path.isdir(folder):
+        if not self.plan.can_hold_changes(folder) or not _is_folder(self._look(folder)):
             return
         if first_time := self._first_time("git", folder):
             self._follow_move(folder)
@@ -215,27 +265,36 @@ class ProtectedFiles:
                 self._git_folder(common, "", mount)
                 self._obey(f"{common}/config", folder, top, mount)
             for name in ("worktrees", "modules"):
-                if inner := _exists(f"{folder}/{name}") and self._resolve(f"{folder}/{name}"):
+                if inner := self._exists(f"{folder}/{name}") and self._resolve(f"{folder}/{name}"):
                     self._git_folders_in(inner)
-        if top and (linked := self._disk.gitlinks(folder)):
+        if top and (linked := self.disk.gitlinks(folder)):
             for name in (name for first in linked.keys() & self._listing(top).keys() for name in linked[first]):
-                if _exists(f"{top}/{name}/.git") and os.path.realpath(f"{top}/{name}") == f"{top}/{name}":
+                if self._exists(f"{top}/{name}/.git") and self._real(f"{top}/{name}") == f"{top}/{name}":
                     self._submodule(f"{top}/{name}")
 
     def _follow_move(self, folder: str) -> None:
         """A repository that was only renamed keeps the user's hooks and settings."""
-        mark = f"repository:{os.stat(folder).st_ino}"
-        old = os.fsdecode(self.accepted.get(mark, (0, ""))[1])
-        if old and old != folder and not _exists(old) and not within_any(old, self.visited_projects):
-            moved = {folder + path[len(old) :]: entry for path, entry in self.accepted.items() if is_within(path, old)}
-            self.accepted = self.accepted | moved
+        try:
+            mark = f"repository:{os.stat(folder).st_ino}"
+        except OSError:
+            return
+        old = os.fsdecode(self.baseline.entries.get(mark, (0, ""))[1])
+        if old and old != folder and not self._exists(old) and not within_any(old, self.baseline.visited):
+            moved = {
+                folder + path[len(old) :]: entry
+                for path, entry in self.baseline.entries.items()
+                if is_within(path, old)
+            }
+            self.baseline.entries = self.baseline.entries | moved
         self._record(mark, (stat.S_IFDIR, folder))
 
     def _submodule(self, top: str) -> None:
         """A deep repository is trusted as first found. That ends if `git status` in the project starts to enter it."""
         mark = f"submodule:{top}"
-        if mark not in self.accepted and top in self.visited_projects and self._is_guarded(top):
-            self.accepted = {path: entry for path, entry in self.accepted.items() if not is_within(path, top)}
+        if mark not in self.baseline.entries and top in self.baseline.visited and self._is_guarded(top):
+            self.baseline.entries = {
+                path: entry for path, entry in self.baseline.entries.items() if not is_within(path, top)
+            }
         self._record(mark, (stat.S_IFDIR, b""))
         self._work_tree(top)
 
@@ -243,24 +302,26 @@ class ProtectedFiles:
         pending = [parent]
         while pending:
             for name, is_folder in self._listing(above := pending.pop()).items():
-                if not os.path.isdir(f"{above}/{name}") or not (folder := self._resolve(f"{above}/{name}")):
+                if not self.disk.ask(os.path.isdir, f"{above}/{name}") or not (
+                    folder := self._resolve(f"{above}/{name}")
+                ):
                     continue
-                if not _exists(f"{folder}/HEAD"):
+                if not self._exists(f"{folder}/HEAD"):
                     pending += [folder] if is_folder else []
                     continue
                 self._git_folder(folder, "", mount=False)
                 if backlink := _content(self._look(f"{folder}/gitdir")):
-                    top = os.path.dirname(os.path.realpath(pointer_target(f"{folder}/gitdir", backlink)))
+                    top = os.path.dirname(self._real(pointer_target(f"{folder}/gitdir", backlink)))
                     if self.plan.can_hold_changes(top):
                         self._work_tree(top)
 
     def _obey(self, named: str, folder: str, top: str, mount: bool) -> None:
         """Cleans one file of settings, then protects whatever the remaining ones lead to."""
-        if not _exists(named) or not self._first_time(f"settings of {top}", named):
+        if not self._exists(named) or not self._first_time(f"settings of {top}", named):
             return
         if not (path := self._resolve(named)) or not (entry := self._look(path)):
             return
-        if entry != self.accepted.get(path) and self._is_guarded(path):
+        if entry != self.baseline.entries.get(path) and self._is_guarded(path):
             entry = self._clean(path, entry, folder)
         text = _content(self._record(path, entry))
         if text not in self._settings:
@@ -277,11 +338,13 @@ class ProtectedFiles:
                 # Pushing to a repository on this machine runs that repository's hooks.
                 remote = os.path.join(top, value.removeprefix("file://"))
                 for candidate in (remote, f"{remote}.git"):
-                    if os.path.isdir(candidate) and self.plan.can_hold_changes(real := os.path.realpath(candidate)):
+                    if self.disk.ask(os.path.isdir, candidate) and self.plan.can_hold_changes(
+                        real := self._real(candidate)
+                    ):
                         self._work_tree(real)
 
     def _clean(self, path: str, entry: Entry, folder: str) -> Entry | None:
-        before = self.accepted.get(path)
+        before = self.baseline.entries.get(path)
         parsed = gitconfig.parse(entry[1]) if stat.S_ISREG(entry[0]) and isinstance(entry[1], bytes) else None
         if parsed is None:
             return self._undo(path, before, "it could not be read as git's settings")
@@ -296,7 +359,10 @@ class ProtectedFiles:
         # What the user had set under the same keys was overwritten, and comes back.
         lost = known - {setting for setting, _ in parsed}
         text += b"\n" + b"".join(setting.render() for setting in lost if setting.key in keys)
-        why = f"{', '.join(keys[:5])} could make git run a program on the host; other settings were kept"
+        why = (
+            f"{', '.join(keys[:5])} might make git run a program on the host; other settings were kept. "
+            "`git config`, as a command of its own, asks a person"
+        )
         return self._undo(path, (entry[0], bytes(text).rstrip() + b"\n"), why)
 
     def _is_harmless(self, setting: gitconfig.Setting, folder: str) -> bool:
@@ -315,6 +381,9 @@ class ProtectedFiles:
         return gitconfig.is_inert(setting)
 
     def _undo(self, path: str, wanted: Entry | None, why: str) -> Entry | None:
+        """Returns what belongs at `path`, and not what is there now: a command may have written it again already."""
+        self._is_at_rest = False
+        wanted = wanted if wanted and isinstance(wanted[1], bytes) else None
         try:
             unlock(os.path.dirname(path))
             kept = f" The command's version is in {move_out(path, self.set_aside)}." if os.path.lexists(path) else ""
@@ -323,7 +392,7 @@ class ProtectedFiles:
             self._notices.append(f"A change to {path} was undone: {why}.{kept}")
         except OSError as error:
             self._notices.append(f"A change to {path} could NOT be undone ({error.strerror}): {why}. Inspect it.")
-        return self._look(path)
+        return wanted
 
 
 def _leads_on(setting: gitconfig.Setting) -> bool:

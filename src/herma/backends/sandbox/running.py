@@ -6,8 +6,7 @@ import stat
 from collections.abc import Iterable
 
 from herma.backends.client import RunnerClient
-from herma.backends.inside.processes import read_proc
-from herma.backends.inside.reaper import is_childless
+from herma.backends.inside.processes import is_childless, read_proc
 from herma.backends.sandbox.ports import Loopback
 from herma.policy.places import lineage
 

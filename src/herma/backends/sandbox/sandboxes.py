@@ -1,11 +1,9 @@
-"""Everything of a session that exists on the machine: its folder, its sandboxes, and the watch kept over them."""
+"""A session's folder and its running sandboxes, one for each kind of access."""
 
 import contextlib
 import os
 import socket
 import stat
-import threading
-from collections.abc import Iterator
 
 from msgspec import structs
 
@@ -17,22 +15,20 @@ from herma.backends.protocol import Egress
 from herma.backends.removal import remove_tree
 from herma.backends.sandbox import mechanisms
 from herma.backends.sandbox.copies import Copier
-from herma.backends.sandbox.crash_cleanup import CrashCleanup
+from herma.backends.sandbox.file_watch import FileWatch
 from herma.backends.sandbox.layout import Layout
 from herma.backends.sandbox.mechanisms import MOUNTING, Launch, Unavailable
 from herma.backends.sandbox.mounts import root_secrets
 from herma.backends.sandbox.plan import Area, Plan
-from herma.backends.sandbox.ports import Listener, Loopback, PortRouter, in_background, listen_on_loopback
-from herma.backends.sandbox.protected_files import ProtectedFiles
+from herma.backends.sandbox.ports import Listener, Loopback, PortRouter, listen_on_loopback
+from herma.backends.sandbox.repairs import put
 from herma.backends.sandbox.running import RunningSandbox
 from herma.backends.sandbox.transient import transient_paths
 from herma.config.loading import Config
 from herma.config.ports import own_ports
 from herma.model import HermaError
-from herma.policy.places import is_within, lineage
+from herma.policy.places import is_within
 
-_PATROL_SECONDS = 0.25
-_MAX_NOTICES = 20
 _EDITED_SETTINGS = ("gitconfig", "npmrc")
 _NO_MECHANISM = (
     "No sandbox can be started here, so the command did not run. {reasons}. Install bubblewrap (on Ubuntu 24.04 and "
@@ -53,11 +49,6 @@ class Sandboxes:
         self._running: dict[str, RunningSandbox] = {}
         self._host_listeners: list[Listener] = []
         self._lost: set[str] = set()
-        self._notices = list(plan.notes)
-        self._lock = threading.RLock()
-        self._closing = threading.Event()
-        self._patrol: threading.Thread | None = None
-        self._commanding = self._exposed = False
 
         self.plan = structs.replace(plan, areas=dict(plan.areas), links=dict(plan.links))
         self.authority = egress.ca_certificate() if egress else None
@@ -65,81 +56,14 @@ class Sandboxes:
             _make_folders(config, layout, self.plan)
             Copier(config, layout, self.plan).copy(self.authority)
             self._copied = self._settings_now()
-            self._crash_cleanup = CrashCleanup(layout)
+            self.watch = FileWatch(config, layout, self.plan, self._running, self._follow_servers)
         except OSError as error:
             remove_tree(layout.session)
             raise HermaError(f"The sandbox's folders cannot be made: {error}.") from None
-        self._protected = self._protected_for(self.plan)
+        self._lock = self.watch.lock
 
-    def _protected_for(self, plan: Plan) -> ProtectedFiles:
-        return ProtectedFiles(plan, self._config.user_home, f"{self._config.profile_dir}/set-aside")
-
-    @contextlib.contextmanager
-    def watching(self, cwd: str, plan: Plan | None = None) -> Iterator[None]:
-        """Around anything done for the agent. What changes while none of its processes is alive is the user's doing."""
-        usual = self._protected
-        with self._lock:
-            self._settle()
-            if not self._exposed:
-                usual.accept()
-            if repository := self._unvisited_repository(cwd):
-                usual.visited_projects.add(repository)
-                self._notices += usual.enforce(spared=lambda path: is_within(path, repository))
-            if plan:
-                self._protected = self._protected_for(plan)
-                self._protected.accepted, self._protected.visited_projects = usual.accepted, usual.visited_projects
-                self._notices += self._protected.enforce(spared=lambda path: not usual.plan.can_hold_changes(path))
-            self._commanding = self._exposed = True
-            self._crash_cleanup.arm(self._protected)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._commanding = False
-                self._settle()
-                if plan:
-                    usual.accepted, self._protected = self._protected.accepted, usual
-                    self._notices += usual.enforce(spared=plan.is_released)
-                    self._crash_cleanup.arm(usual if self._exposed else None)
-
-    def settle(self) -> None:
-        """Before the host runs anything for the agent."""
-        with self._lock:
-            self._settle()
-
-    def _unvisited_repository(self, cwd: str) -> str:
-        for folder in lineage(cwd):
-            if folder in self.plan.projects or self.plan.nearest(folder)[1].why != "workspace":
-                break
-            if not self._protected.covers(folder) and os.path.lexists(f"{folder}/.git"):
-                return folder
-        return ""
-
-    def _settle(self) -> None:
-        """Checks the protected files if a command may have touched them since the last check."""
-        if not self._exposed:
-            return
-        # Asked first: a process that ends during the check may have written after it.
-        busy = {sandbox.loopback for sandbox in self._running.values() if sandbox.is_busy()}
-        self._notices += self._protected.enforce(spared=self._is_out_of_reach)
-        self._exposed = self._commanding or bool(busy)
-        self._crash_cleanup.arm(self._protected if self._exposed else None)
-        self._notices += self.router.refresh(busy.__contains__)
-        self._notices = list(dict.fromkeys(self._notices))[:_MAX_NOTICES]
-
-    def _is_out_of_reach(self, path: str) -> bool:
-        return bool(self._running) and all(sandbox.cannot_write(path) for sandbox in self._running.values())
-
-    def _keep_watch(self) -> None:
-        while not self._closing.wait(_PATROL_SECONDS):
-            # A check that fails is repeated after the next command, where its error has somewhere to go.
-            with self._lock, contextlib.suppress(Exception):
-                self._settle()
-
-    def take_notices(self) -> list[str]:
-        with self._lock:
-            notices, self._notices = self._notices, []
-        return notices
+    def _follow_servers(self, busy: list[RunningSandbox]) -> list[str]:
+        return self.router.refresh({sandbox.loopback for sandbox in busy}.__contains__)
 
     def note_transient(self, name: str, plan: Plan) -> None:
         """Before a sandbox that was opened for one command ends, and its stand-in home with it."""
@@ -164,13 +88,13 @@ class Sandboxes:
         return found
 
     def client(self, name: str, online: bool, plan: Plan | None = None) -> RunnerClient:
-        """The sandbox of this name, started if need be. Call it while `watching`."""
+        """The sandbox of this name, started if need be. Call it within `watch.around`."""
         with self._lock:
             if name in self._running and not self._running[name].client.is_alive():
                 self.end(name)
             if name not in self._running:
                 self._running[name] = self._start(self._launch(plan or self.plan, online), online)
-                self._patrol = self._patrol or in_background(self._keep_watch)
+                self.watch.start_patrol()
             return self._running[name].client
 
     def end(self, name: str) -> None:
@@ -187,17 +111,30 @@ class Sandboxes:
         return Launch(
             plan,
             layout,
-            self._protected.fixed,
+            self.watch.protected.fixed,
             sockets=[layout.tools, *plan.granted, *([layout.temp] if online else [])],
             ports=[layout.proxy_port, *self.router.opened] if online else [],
             reserved_ports=tuple(sorted(self.router.reserved())),
             shell=self._shell,
             search_path=os.get_exec_path(self._config.environ),
             max_processes=self._settings.max_processes,
-            max_memory=megabytes << 20
-            if megabytes
-            else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4 * 3,
+            max_memory=megabytes and megabytes << 20,
+            copies=self._copy_generated_hooks(),
         )
+
+    def _copy_generated_hooks(self) -> dict[str, str]:
+        """Husky writes its hooks anew at each `npm install`, which a read-only mount would fail."""
+        protected = self.watch.protected
+        copies = {
+            folder: f"{self._layout.private}/hooks-{os.urandom(6).hex()}"
+            for folder in protected.fixed
+            if folder.endswith("/.husky/_")
+        }
+        for folder, copy in copies.items():
+            for path, (mode, content) in sorted(protected.baseline.entries.items()):
+                if is_within(path, folder) and isinstance(content, bytes):
+                    put(copy + path[len(folder) :], mode, content)
+        return copies
 
     def _start(self, launch: Launch, online: bool) -> RunningSandbox:
         """Once a mechanism has worked, the session never falls back to another."""
@@ -223,7 +160,7 @@ class Sandboxes:
             side, far = socket.socketpair()
             on_failure.enter_context(side)
             with far:
-                channel = mechanisms.start(mechanism, launch, far, self._crash_cleanup.life)
+                channel = mechanisms.start(mechanism, launch, far, self.watch.cleanup.life)
             try:
                 client = RunnerClient(channel)
             except HermaError as error:
@@ -269,19 +206,18 @@ class Sandboxes:
         return loopback
 
     def close(self) -> None:
-        self._closing.set()
         with self._lock:
             for sandbox in self._running.values():
                 sandbox.client.close()
             try:
-                self._settle()
+                self.watch.close()
             finally:
                 for name in list(self._running):
                     self.end(name)
                 for listener in self._host_listeners:
                     listener.close()
                 remove_tree(self._layout.session)
-                self._crash_cleanup.dismiss()
+                self.watch.cleanup.dismiss()
 
 
 def _make_folders(config: Config, layout: Layout, plan: Plan) -> None:

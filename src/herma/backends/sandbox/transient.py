@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from herma.backends.sandbox.plan import Plan
+from herma.backends.sandbox.plan import PRIVATE_TEMP, Plan
 from herma.policy.places import lineage
 
 # Any other hidden name is a tool's own state, which nobody misses.
@@ -17,7 +17,7 @@ def transient_paths(plan: Plan, root: str) -> Iterator[str]:
     mounts = {*plan.areas, *plan.links, *plan.installation}
     ways = {step for path in mounts for step in lineage(path)}
     for folder, area in plan.areas.items():
-        if area.kind != "scratch" and not area.source:
+        if area.kind != "scratch" and not (area.source and area.why == PRIVATE_TEMP):
             continue
         seen = area.source or root + folder
         pending = [""]

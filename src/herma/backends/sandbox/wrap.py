@@ -5,13 +5,13 @@ import os
 import shlex
 import socket
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import structs
 
 from herma.backends.channel import interpreter
 from herma.backends.inside import terminal as leader
-from herma.backends.protocol import SESSION_ACCESS, Egress, Stream
+from herma.backends.protocol import SESSION_ACCESS, Egress, OnOutput
 from herma.backends.sandbox.backend import SandboxBackend
 from herma.backends.sandbox.plan import Area, within_any
 from herma.backends.sandbox.planning import is_too_broad, show
@@ -69,12 +69,33 @@ class WrappingBackend(SandboxBackend):
         self.plan.areas[folder] = Area("write", "the wrapped program's state")
         self.plan.areas.update(dict.fromkeys(fixed, Area("read", "the wrapped program's policy")))
 
-    def run_program(self, argv: Sequence[str]) -> int:
+    @contextlib.contextmanager
+    def listening(self, name: str, serve: Callable[[socket.socket], None]) -> Iterator[str]:
+        """The path of a socket that the program may connect to. Its connections are served one at a time."""
+        self.confinement()
+        address, is_over = f"{self._layout.tools}/{name}", False
+
+        def accept() -> None:
+            while not is_over:
+                with contextlib.suppress(OSError), listener.accept()[0] as connection:
+                    serve(connection)
+
+        with socket.create_server(address, family=socket.AF_UNIX) as listener:
+            thread = in_background(accept)
+            try:
+                yield address
+            finally:
+                is_over = True
+                with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as waking:
+                    waking.connect(address)
+                thread.join(1)
+
+    def run_program(self, argv: Sequence[str], on_output: OnOutput) -> int:
         """Streams that are not the terminal go through pipes: a file's descriptor could be reopened for writing."""
         streams = self._terminal.streams if self._terminal else ()
         with self._led(argv) as words:
             stdin = None if 0 in streams else 0
-            return self.run(f"exec -- {shlex.join(words)}", _pass_on, float("inf"), SESSION_ACCESS, stdin).code
+            return self.run(f"exec -- {shlex.join(words)}", on_output, float("inf"), SESSION_ACCESS, stdin).code
 
     @contextlib.contextmanager
     def _led(self, argv: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -99,9 +120,3 @@ class WrappingBackend(SandboxBackend):
         with socket.create_server(address, family=socket.AF_UNIX) as listener:
             in_background(hand_over)
             yield [interpreter(), "-I", "-S", script, address, "".join(map(str, terminal.streams)), *argv]
-
-
-def _pass_on(stream: Stream, data: bytes) -> None:
-    file = sys.stdout if stream == "stdout" else sys.stderr
-    file.buffer.write(data)
-    file.buffer.flush()

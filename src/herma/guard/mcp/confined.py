@@ -30,7 +30,8 @@ async def confined_client(
     config = gate.session.config
     # The plan shows whatever is installed on PATH, and the server's own program is needed wherever it is.
     path = f"{config.environ.get('PATH', '')}:{os.path.dirname(argv[0])}"
-    backend = SandboxBackend(replace(config, environ={**config.environ, "PATH": path.strip(":")}), environ, egress)
+    config = replace(config, environ={**config.environ, "PATH": path.strip(":")})
+    backend = SandboxBackend(config, environ, egress, apart=shlex.join(argv))
     deliver, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
     outgoing, collect = anyio.create_memory_object_stream[SessionMessage](0)
     read_end, write_end = os.pipe()

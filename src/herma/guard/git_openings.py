@@ -1,0 +1,86 @@
+"""What git and the installers of its hooks need opened, although they name no such path."""
+
+import os
+from collections.abc import Iterator
+
+from herma.backends.protocol import Bounds
+from herma.backends.sandbox.repositories import enclosing_repository, linked_work_trees, read_small
+from herma.policy.places import is_within
+from herma.policy.rules.git import split_call
+from herma.shell.command import Command
+from herma.shell.marks import is_literal
+from herma.shell.options import Options
+
+_USE_REMOTE = ("clone", "fetch", "ls-remote", "pull", "push")
+_CHANGE_WORK_TREE = frozenset(
+    "add am apply checkout cherry-pick clean commit fetch merge mv pull rebase reset restore revert rm switch".split()
+)
+# With any other, `git config` reads, removes, or writes some other file.
+_SETTING_OPTIONS = ("--local", "--add", "--replace-all", "--type", "--bool", "--int", "--path")
+_HUSKYS_HOOKS = ".husky/_"
+
+
+def git_paths(commands: list[Command], plan: Bounds, workspace: str) -> tuple[list[str], list[str]]:
+    """Those to read, and those to write."""
+    read: list[str] = []
+    write: list[str] = []
+    for command in commands:
+        if command.frame.lenient:
+            continue
+        if command.name != "git":
+            write += _for_installer(command.name, command.args, command.cwd) if is_literal(command.cwd) else ()
+            continue
+        if not is_literal((call := split_call(command)).command.cwd):
+            continue
+        folder, operands = os.path.realpath(call.command.cwd), Options(call.args).operands
+        folders: list[str] = []
+        if call.verb in _USE_REMOTE:
+            from herma.guard.host_tools.remotes import named_url
+
+            if url := named_url(command).removeprefix("file://"):
+                (folders if call.verb == "push" else read).append(os.path.realpath(os.path.join(folder, url)))
+        if call.verb in _CHANGE_WORK_TREE and not is_within(folder, workspace):
+            folders.append(folder)
+        elif call.verb == "worktree" and operands[:1] in (["remove"], ["move"]):
+            named = (os.path.realpath(call.command.absolute(word)) for word in operands[1:] if is_literal(word))
+            folders += [os.path.dirname(path) for path in named if not plan.can_write(path)]
+        elif call.verb == "worktree" and operands[:1] == ["prune"]:
+            read += linked_work_trees(folder)  # Git takes a hidden work tree for deleted, and forgets it.
+        elif call.verb == "config" and not call.is_redirected:
+            write += _for_config(call.args, folder)
+        elif call.verb == "lfs" and operands == ["install"]:
+            write += _for_installer("lfs", operands, folder)
+        write += [path for path in folders if os.path.isdir(path) and not plan.can_write(path)]
+    return read, write
+
+
+def _for_installer(name: str, args: list[str], cwd: str) -> list[str]:
+    if name == "husky":
+        return list(_for_setting("core.hooksPath", _HUSKYS_HOOKS, cwd)) if args in ([], ["init"], ["install"]) else []
+    if args[:1] not in (["install"], ["uninstall"]) or not {"-h", "--help"}.isdisjoint(args):
+        return []
+    return [f"{common}/hooks/" for common in enclosing_repository(os.path.realpath(cwd))[1][:1]]
+
+
+def _for_config(args: list[str], cwd: str) -> Iterator[str]:
+    options = Options(args, "--type")
+    words = options.operands[options.operands[:1] == ["set"] :]
+    if len(words) > 1 and "." in words[0] and all(name in _SETTING_OPTIONS for name, _ in options.given):
+        yield from _for_setting(words[0], words[1], cwd)
+
+
+def _for_setting(key: str, value: str, cwd: str) -> Iterator[str]:
+    """Unless a person opens the file for it, a setting that may run a program is taken out again."""
+    from herma.backends.sandbox.gitconfig import Setting, is_inert, settings_in
+
+    section, _, rest = key.partition(".")
+    subsection, has_subsection, name = rest.rpartition(".")
+    setting = Setting(section.lower(), subsection if has_subsection else None, name.lower(), value)
+    top, folders = enclosing_repository(os.path.realpath(cwd))
+    if not folders or not is_literal(key) or is_inert(setting):
+        return
+    if setting not in settings_in(read_small(config := f"{folders[0]}/config")):
+        yield config
+        hooks = os.path.realpath(os.path.join(top, value)) if is_literal(value) else top
+        if setting.key == "core.hookspath" and hooks != top and is_within(hooks, top):
+            yield f"{hooks}/"
