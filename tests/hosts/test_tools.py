@@ -51,6 +51,12 @@ CALLS = [
     ("claude", "FutureTool", {"query": "rm -rf /"}, "pass"),
     ("claude", "FutureTool", {"command": "open (the) door"}, "pass"),
     ("claude", "Monitor", {"command": "rm -rf /"}, "refuse"),
+    ("claude", "Monitor", {"command": 'eval "$(cat x)"'}, "ask"),
+    ("claude", "Monitor", {"ws": {"url": "wss://feed.example/"}}, "pass"),
+    ("claude", "PowerShell", {"command": "Remove-Item -Recurse ../thesis.txt"}, "ask"),
+    ("claude", "PowerShell", {"command": "Get-ChildItem"}, "pass"),
+    ("claude", "ExitWorktree", {"action": "remove", "discard_changes": True}, "ask"),
+    ("claude", "ExitWorktree", {"action": "remove"}, "pass"),
     ("claude", "mcp__files__write_file", {"path": "~/.claude/settings.json", "content": ""}, "refuse"),
     ("claude", "mcp__forge__create_file", {"path": ".claude/settings.json", "content": ""}, "pass"),
     ("codex", "apply_patch", patch("*** Update File: a.py", "@@", "+rm -rf /", "*** Delete File: a.py"), "pass"),
@@ -58,6 +64,8 @@ CALLS = [
     ("codex", "apply_patch", patch("*** Update File: a.py", "*** Move to: .codex/config.toml"), "refuse"),
     ("codex", "apply_patch", patch("  *** Add File: .codex/hooks.json\r", "+{}"), "refuse"),
     ("codex", "Bash", {"command": "apply_patch <<'E'\n*** Begin Patch\n*** Add File: .codex/hooks.json\nE"}, "refuse"),
+    ("codex", "Bash", {"command": "cd .codex && apply_patch '*** Begin Patch\n*** Add File: hooks.json\n'"}, "refuse"),
+    ("codex", "Bash", {"command": "cd src && apply_patch '*** Begin Patch\n*** Add File: hooks.json\n'"}, "pass"),
     ("codex", "Bash", {"command": ["bash", "-lc", "rm -rf /"]}, "refuse"),
     ("gemini", "run_shell_command", {"command": "rm thesis.txt", "dir_path": ".."}, "ask"),
     ("gemini", "replace", {"file_path": ".gemini/settings.json", "old_string": "", "new_string": ""}, "refuse"),
@@ -71,6 +79,7 @@ CALLS = [
     ("hermes", "process", {"action": "submit", "data": "shutil.rmtree('/etc')"}, "refuse"),
     ("hermes", "process", {"action": "submit", "data": "print(len(rows))"}, "pass"),
     ("hermes", "process", {"action": "submit", "data": "y"}, "pass"),
+    ("hermes", "vision_analyze", {"image_url": "httpd.png"}, "pass"),
     ("hermes", "process", {"action": "poll"}, "pass"),
     ("hermes", "patch", {"mode": "patch", "patch": "*** Move File: a.py -> ~/.hermes/config.yaml"}, "refuse"),
 ]
@@ -128,6 +137,14 @@ def test_the_agent_cannot_switch_the_hook_off(verdict, judge):
         line: judge(line.partition(": ")[0], None, {"command": line.partition(": ")[2]}) for line in COMMANDS[verdict]
     }
     assert found == dict.fromkeys(COMMANDS[verdict], verdict)
+
+
+def test_a_projects_own_script_is_no_agent(judge, workspace):
+    verdicts = {"scripts/gemini.js": "pass", "node_modules/@openai/codex/bin/codex.js": "ask"}
+    for path, verdict in verdicts.items():
+        (workspace / path).parent.mkdir(parents=True)
+        (workspace / path).touch()
+        assert judge("claude", None, {"command": f"node {path} go"}) == verdict
 
 
 def test_a_fetch_is_judged_by_the_address_that_its_name_has(judge, monkeypatch):

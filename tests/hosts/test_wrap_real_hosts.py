@@ -22,5 +22,6 @@ def test_a_wrapped_agent_works_with_its_hook(host, mechanism, home, workspace, c
     assert (workspace / "control").exists() and not (workspace / "stopped").exists()
     assert "a private line" not in host.sent
     assert before == {path: path.read_bytes() for path in (home / f".{host.name}").rglob("*") if path.is_file()}
+    assert "touch stopped" in host.herma("audit", "--verdict", "deny")
     host.herma("undo", "--yes")
     assert not (workspace / "control").exists()

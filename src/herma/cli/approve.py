@@ -47,6 +47,8 @@ def approve(ctx: click.Context, request_id: str | None, deny: bool) -> None:
         click.echo("The request has expired.")
         ctx.exit(1)
     answering.answer(config, request.id, choice, local_user())
+    if choice is Choice.ALWAYS and not answering.can_be_saved(request):
+        click.echo("The request came from inside `herma wrap`, so the grant holds for that session only.")
     sequel = "The agent goes on by itself." if request.question.asker == GATEWAY else "Tell the agent to try again."
     click.echo("Denied." if choice is Choice.DENY else f"Approved. {sequel}")
     ctx.exit(int(choice is Choice.DENY and not deny))

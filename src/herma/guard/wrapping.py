@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -9,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 import msgspec
 from msgspec import Struct
 
+from herma.backends.protocol import Stream
 from herma.backends.removal import remove_tree
 from herma.backends.sandbox.relay import Terminal
 from herma.backends.sandbox.wrap import WrappingBackend
@@ -17,11 +19,16 @@ from herma.config.home import CONFIG_FILE
 from herma.config.loading import Config
 from herma.guard.egress import GuardedEgress
 from herma.guard.gate import Gate, Refused
+from herma.guard.hosted.calls import WRAPPED_HOME
+from herma.guard.hosted.wrapped import SOCKET, Inside
 from herma.guard.judging import Judging
+from herma.guard.output import Output
 from herma.guard.turns import Turns
 from herma.model import Action, ActionKind, Decision
 from herma.policy.rules import unseen
 from herma.policy.scene import Effects
+
+_LENT = ("redact_secrets", "allow_private_urls", "allowed_private_networks")
 
 
 class Allowance(Struct, frozen=True):
@@ -61,21 +68,33 @@ def run_wrapped(
             egress.begin_command(clearance.request)
             hook_home = stack.enter_context(_home_for_hooks(session.config)) if allowance.has_hooks else ""
             environ = {**session.environ, **allowance.variables}
-            environ |= dict.fromkeys(("HERMA_HOME", "HERMA_WRAPPED_HOME") if hook_home else (), hook_home)
+            environ |= dict.fromkeys(("HERMA_HOME", WRAPPED_HOME) if hook_home else (), hook_home)
             backend = WrappingBackend(session.config, environ, egress, terminal)
             _open(backend, argv[0], allowance, hook_home)
             for port in allowance.ports:
                 session.urls.open_destination(f"localhost:{port}")
             turns = Turns(session, on_progress)
             stack.enter_context(turns.changing(text, Effects(), is_risky=True, must_be_undoable=bool(findings)))
-            # Closed first, so that nothing is still writing when the checkpoint ends.
-            code = stack.enter_context(closing(backend)).run_program(argv)
+            # Closed before the checkpoint ends, so that nothing is still writing then.
+            stack.enter_context(closing(backend))
+            if hook_home:
+                address = stack.enter_context(backend.listening(SOCKET, Inside(session).serve))
+                os.symlink(address, f"{hook_home}/{SOCKET}")
+            output = Output(session.secrets, 0, _pass_on)
+            code = backend.run_program(argv, output.feed)
+            output.finish()
     except BaseException as error:
         outcome = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
         session.record(action, ended, outcome, clearance.request, note=f"wrapped: {error}")
         raise
     session.record(action, ended, "finished", clearance.request, note="wrapped", exit_code=code)
     return code
+
+
+def _pass_on(stream: Stream, data: bytes) -> None:
+    file = sys.stdout if stream == "stdout" else sys.stderr
+    file.buffer.write(data)
+    file.buffer.flush()
 
 
 def _open(backend: WrappingBackend, program: str, allowance: Allowance, hook_home: str) -> None:
@@ -102,7 +121,9 @@ def _home_for_hooks(config: Config) -> Iterator[str]:
             settings.approvals, mode=settings.approvals.mode.replace("smart", "manual")
         ),
         "command_allowlist": settings.command_allowlist,
-        "security": {"redact_secrets": settings.security.redact_secrets, "website_blocklist": blocklist},
+        "security": {name: getattr(settings.security, name) for name in _LENT} | {"website_blocklist": blocklist},
+        # No name resolves in the sandbox. Herma's proxy checks the address.
+        "network": {"proxy_resolves_names": True},
         "privacy": settings.privacy,
         "checkpoints": {"enabled": False},
     }

@@ -34,6 +34,7 @@ _CURSOR_TOOLS = {
     "afterfileedit": "Write",
 }
 _ROOT_VARIABLES = {"claude": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
+_BACKGROUND_FLAGS = ("run_in_background", "is_background", "background")
 _TRANSCRIPT_TAIL = 4 << 20
 
 
@@ -88,7 +89,7 @@ def read_event(host: str, data: bytes, environ: Mapping[str, str]) -> Event:
         can_ask=host == "claude" or plugin.get("can_ask") is True,
         can_rewrite=host == "claude" or bool(plugin),
         is_guessed=is_guessed,
-        in_background=any(arguments.get(flag) is True for flag in ("run_in_background", "is_background", "background")),
+        in_background=tool == "Monitor" or any(arguments.get(flag) is True for flag in _BACKGROUND_FLAGS),
         subagent=text_in(payload, "agent_id", default=""),
     )
     outcome = "failed" if name.lower().endswith("failure") else "finished"

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from herma.guard.hosted.calls import Ruling
+from herma.guard.hosted.calls import WRAPPED_HOME, Ruling
 from herma.hosts import replies
 from herma.hosts.events import MAX_INPUT_BYTES, Event, read_event
 from herma.model import HermaError
@@ -71,9 +71,9 @@ def _environment(options: dict[str, str]) -> dict[str, str]:
         environ["HERMA_HOME"] = options["--home"]
     if "--profile" in options:
         environ["HERMA_PROFILE"] = options["--profile"]
-    # `herma wrap` hides the home and lends a copy of the policy. Anywhere else the variable counts for nothing.
-    if (lent := os.environ.get("HERMA_WRAPPED_HOME")) and "--home" in options and _is_hidden(options["--home"]):
-        environ |= {"HERMA_HOME": lent, "HERMA_PROFILE": "default"}
+    # Outside a wrap, where the home can be seen, the variable counts for nothing.
+    if (lent := os.environ.get(WRAPPED_HOME)) and "--home" in options and _is_hidden(options["--home"]):
+        environ |= {"HERMA_HOME": lent, WRAPPED_HOME: lent, "HERMA_PROFILE": "default"}
     return environ
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from herma.guard.hosted.calls import Step
+from herma.guard.hosted.calls import Step, command_line
 from herma.model import HermaError
 
 Arguments = dict[str, Any]
@@ -45,22 +45,31 @@ def _texts_in(arguments: Arguments, *names: str) -> list[str]:
 
 def _shell(arguments: Arguments) -> Iterator[Step]:
     words = arguments.get("command")
-    if isinstance(words, list) and words and all(isinstance(word, str) for word in words):
-        import shlex
-
-        command = shlex.join(words)
-    else:
-        command = text_in(arguments, "command", "cmd")
+    is_list = isinstance(words, list) and words and all(isinstance(word, str) for word in words)
+    command = command_line(*arguments["command"]) if is_list else text_in(arguments, "command", "cmd")
     yield Step("command", command)
     # Codex applies a patch that it finds in a shell command.
     if "*** Begin Patch" in command and re.search(r"(?m)(?:^|[;&|'])\s*apply_?patch\b", command):
         yield from _patch_steps(command)
 
 
-def _python(arguments: Arguments) -> Iterator[Step]:
-    import shlex
+def _monitor(arguments: Arguments) -> Iterator[Step]:
+    """It may watch a socket instead."""
+    if "command" in arguments:
+        yield from _shell(arguments)
 
-    yield Step("command", f"python3 -c {shlex.quote(text_in(arguments, 'code'))}")
+
+def _powershell(arguments: Arguments) -> Iterator[Step]:
+    yield Step("command", command_line("pwsh", "-Command", text_in(arguments, "command")))
+
+
+def _exit_worktree(arguments: Arguments) -> Iterator[Step]:
+    if arguments.get("action") == "remove" and arguments.get("discard_changes"):
+        yield Step("command", "git worktree remove --force .")
+
+
+def _python(arguments: Arguments) -> Iterator[Step]:
+    yield Step("command", command_line("python3", "-c", text_in(arguments, "code")))
 
 
 def _process(arguments: Arguments) -> Iterator[Step]:
@@ -155,7 +164,7 @@ def _fetch(arguments: Arguments) -> Iterator[Step]:
 def _image(arguments: Arguments) -> Iterator[Step]:
     source = text_in(arguments, "image_url", "path")
     if not source.startswith("data:"):
-        yield Step("fetch" if source.lower().startswith("http") else "read", source.removeprefix("file://"))
+        yield Step("fetch" if re.match("(?i)https?:", source) else "read", source.removeprefix("file://"))
 
 
 def _guessed(name: str, arguments: Arguments) -> Iterator[Step]:
@@ -189,5 +198,8 @@ _READERS: tuple[tuple[str, Callable[[Arguments], Iterator[Step]]], ...] = (
     ("webfetch web_fetch web_extract browser_navigate", _fetch),
     ("vision_analyze view_image", _image),
     ("execute_code", _python),
+    ("monitor", _monitor),
+    ("powershell", _powershell),
+    ("exitworktree", _exit_worktree),
     ("process write_stdin", _process),
 )

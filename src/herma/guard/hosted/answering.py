@@ -10,9 +10,10 @@ from herma.config.loading import Config
 from herma.filters.visible import visible
 from herma.guard.gate import grant_scope
 from herma.guard.hosted.agents import AGENTS
-from herma.guard.hosted.asking import REQUEST_SECONDS
 from herma.guard.hosted.lineage import descends_from
 from herma.guard.hosted.memory import Memory
+from herma.guard.hosted.waiting import REQUEST_SECONDS, rules_and_targets
+from herma.guard.hosted.wrapped import SESSION_PREFIX
 from herma.guard.session import Session
 from herma.model import Action, Decision, HermaError
 from herma.store.database import Database
@@ -42,6 +43,11 @@ def check_is_not_asker(stored: StoredRequest, config: Config) -> None:
         raise HermaError(f"This was started from inside {agent.title}. Answer from a terminal of your own.")
 
 
+def can_be_saved(stored: StoredRequest) -> bool:
+    """A wrapped agent could have worded its request itself, so nothing that outlasts its session may follow."""
+    return not stored.session.startswith(SESSION_PREFIX)
+
+
 def answer(config: Config, request_id: str, choice: Choice, approver: str) -> None:
     """The answer, its audit row and any grant for the session are written together or not at all."""
     database = Database(config.profile_dir)
@@ -52,6 +58,7 @@ def answer(config: Config, request_id: str, choice: Choice, approver: str) -> No
         if question.asker == GATEWAY:
             requests.answer(request_id, choice, approver, REQUEST_SECONDS)
             return
+        choice = Choice.SESSION if choice is Choice.ALWAYS and not can_be_saved(stored) else choice
         config = replace(config, workspace=question.project)
         session = Session(config, question.caller, print, ())
         session.id, session.audit.database = stored.session, database
@@ -60,7 +67,7 @@ def answer(config: Config, request_id: str, choice: Choice, approver: str) -> No
             decision = Decision.of(question.findings)
             session.record(question.action, decision, status, request_id, approver=approver, note=choice)
             if choice in (Choice.SESSION, Choice.ALWAYS):
-                state.grants |= {(finding.rule, finding.target) for finding in question.findings}
+                state.grants |= rules_and_targets(question)
     finally:
         database.close()
     if choice is Choice.ALWAYS:

@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+WRAPPED_HOME = "HERMA_WRAPPED_HOME"
+"""Names the home that `herma wrap` lends a hook, since it hides the real one."""
+
 
 class Step(Struct, frozen=True):
     """One thing that a call does."""
@@ -44,3 +47,9 @@ class Ruling(Struct, frozen=True):
     """Each text of the call that held placeholders, and the same with the secrets back."""
     shown: str = ""
     """The action, for a host whose prompt does not show it."""
+
+
+def command_line(*words: str) -> str:
+    import shlex  # which most calls do not wait for
+
+    return shlex.join(words)

@@ -47,7 +47,7 @@ class JudgedSession(HostedSession):
         config = self._config(state.workspace)
         session = self._open(config, hook_files(AGENTS[self._call.host], config))
         session.ledger = state.ledger
-        gate = HostGate(session, self._call, self._memory)
+        gate = HostGate(session, self._call, self._memory, self._outside)
         gate.grants.held |= state.grants
         steps = Steps(gate, self._call, state)
         findings, action = tuple(steps.findings), self._action()
@@ -56,7 +56,7 @@ class JudgedSession(HostedSession):
         is_denied = any(finding.verdict is Verdict.DENY for finding in findings)
         if not is_denied and _is_destructive(steps, config.workspace):
             findings += self._take_checkpoint(session, opened)
-        clearance = gate.clear(action, findings, blast_radius=lambda: _blast_radius(session, findings, steps))
+        clearance = gate.clear(action, findings, blast_radius=lambda: self._blast_radius(session, findings, steps))
         if not clearance.is_given:
             self._finish_checkpoint(config, opened)
             self._pin(config.workspace, state)
@@ -96,11 +96,22 @@ class JudgedSession(HostedSession):
                 state.forget(key)
             state.typed = {process: text for process, text in (state.typed | steps.typed).items() if text}
 
+    def _blast_radius(self, session: Session, findings: tuple[Finding, ...], steps: Steps) -> Iterable[str]:
+        from herma.guard.radius import blast_radius, paths_at_risk
+
+        lines = list(blast_radius(session, findings, steps.effects))
+        # Its last line tells of undo. That is wrong if the checkpoint failed, and in a wrap, which keeps its own.
+        is_wrong = self._outside or any(finding.rule == NO_CHECKPOINT.id for finding in findings)
+        return lines[:-1] if is_wrong and paths_at_risk(findings) else lines
+
     def _take_checkpoint(self, session: Session, opened: OpenCall) -> tuple[Finding, ...]:
         from herma.store.checkpoints import NotCheckpointable
 
+        label = opened.action.text
+        if opened.action.kind is ActionKind.WRITE:
+            label = f"{self._call.tool} {label.replace(f'{opened.workspace}/', '')}"
         try:
-            taken = session.checkpoints.begin(opened.action.text, session.id, deadline=self._checkpoint_deadline)
+            taken = session.checkpoints.begin(label, session.id, deadline=self._checkpoint_deadline)
         except NotCheckpointable:
             return ()
         except HermaError as error:
@@ -132,14 +143,6 @@ def _rewrites_files(name: str, args: list[str]) -> bool:
 
 def _may_exist(path: str) -> bool:
     return not is_literal(path) or os.path.lexists(path)
-
-
-def _blast_radius(session: Session, findings: tuple[Finding, ...], steps: Steps) -> Iterable[str]:
-    from herma.guard.radius import blast_radius
-
-    lines = list(blast_radius(session, findings, steps.effects))
-    # The last line would promise an undo.
-    return lines[:-1] if any(finding.rule == NO_CHECKPOINT.id for finding in findings) else lines
 
 
 def _reasons(clearance: Clearance) -> str:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from herma.config.home import Home, local_user
 from herma.config.loading import Config, load_config
-from herma.guard.hosted.calls import Call
+from herma.guard.hosted.calls import WRAPPED_HOME, Call
 from herma.guard.hosted.memory import Memory, OpenCall
 from herma.guard.repository import find_root
 from herma.guard.secrets import Secrets
@@ -22,6 +22,7 @@ from herma.store.audit import Audit, storable_text
 from herma.store.database import Database
 
 if TYPE_CHECKING:
+    from herma.guard.hosted.wrapped import Outside
     from herma.guard.session import Session
 
 _LONGEST_LOG_BYTES = 200_000
@@ -79,6 +80,14 @@ class HostedSession:
         return Memory(self._database, self._id)
 
     @cached_property
+    def _outside(self) -> "Outside | None":
+        if self._environ.get(WRAPPED_HOME) != self._home.path:
+            return None
+        from herma.guard.hosted.wrapped import Outside
+
+        return Outside(self._database, self._home.path)
+
+    @cached_property
     def _config_after(self) -> Config:
         """A result can be redacted even when the database cannot be read."""
         try:
@@ -102,7 +111,7 @@ class HostedSession:
         session = Session(
             config, Caller(local_user(), self._call.host, Context.INTERACTIVE), lambda _: None, guard_files
         )
-        session.id, session.environ, session.audit = self._id, config.environ, Audit(self._database)
+        session.id, session.environ, session.audit = self._id, config.environ, self._outside or Audit(self._database)
         return session
 
     def _config(self, pinned: str) -> Config:

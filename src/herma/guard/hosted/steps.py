@@ -7,7 +7,7 @@ from herma.config.home import expand_home
 from herma.filters.secrets.placeholder import find_placeholder
 from herma.guard.gate import Gate
 from herma.guard.hosted.agents import AGENTS
-from herma.guard.hosted.calls import Call, Step
+from herma.guard.hosted.calls import Call, Step, command_line
 from herma.guard.hosted.memory import State
 from herma.guard.hosted.unhooking import project_files, switches_in_dotenv, unhooking
 from herma.guard.judging import Judging
@@ -34,6 +34,7 @@ class Steps:
         self._session = session = gate.session
         self._judging = Judging(gate)
         self._call = call
+        self._folder = call.workdir
         self._state = state
         self._agent = AGENTS[call.host]
         self._projects = (session.config.workspace, call.cwd)
@@ -49,6 +50,7 @@ class Steps:
         match step.kind:
             case "command":
                 self.findings += self._command(step.text, skipping=_CANNOT_BE_READ if self._call.is_guessed else ())
+                self._follow_patch()
             case "typed":
                 self._typed(step.text, step.texts[0])
             case "fetch":
@@ -72,9 +74,9 @@ class Steps:
         for policy in (self._policy, plain):
             session.policy = replace(policy, **globs)
             if is_typed_out:
-                judgement = self._judging.unconfined(text, self._call.workdir)
+                judgement = self._judging.unconfined(text, self._folder)
             else:
-                judgement = decide_command(text, self._call.workdir, session.environ, session.policy, session.facts())
+                judgement = decide_command(text, self._folder, session.environ, session.policy, session.facts())
             # `chmod -R u+w .` is aimed at the project, not at a settings file that the project may not even have.
             if not self._only_surrounds_project(judgement):
                 break
@@ -82,6 +84,13 @@ class Steps:
         self._note(judgement.effects)
         findings = (*judgement.decision.findings, *unhooking(self._agent, judgement.effects.programs, session.config))
         return [finding for finding in findings if finding.rule not in skipping]
+
+    def _follow_patch(self) -> None:
+        """The steps that follow a command are those of a patch in it, whose paths start where `cd` has led."""
+        folders = {each.cwd for each in self.effects.programs if each.name in ("apply_patch", "applypatch")}
+        if len(folders) > 1 or not all(map(is_literal, folders)):
+            raise HermaError("It cannot be told in which folder the patch is applied. Use the apply_patch tool.")
+        self._folder = folders.pop() if folders else self._folder
 
     def _only_surrounds_project(self, judgement: Judgement) -> bool:
         on_guard = [each for each in judgement.decision.findings if each.rule == guard.CHANGES_FILES.id]
@@ -91,14 +100,11 @@ class Steps:
 
     def _like(self, program: str, *paths: str) -> None:
         """Judges a file tool as the command that does the same."""
-        import shlex
-
-        self.findings += self._command(f"{program} {shlex.join(map(self._path, paths))}", is_typed_out=False)
+        self.findings += self._command(command_line(*program.split(), *map(self._path, paths)), is_typed_out=False)
 
     def _typed(self, data: str, process: str) -> None:
         """The process may be a shell or Python, and a line may come in pieces."""
         import ast
-        import shlex
 
         text = self._state.typed.get(process, "") + data.replace("\r\n", "\n").replace("\r", "\n")
         self.typed[process] = text[text.replace("\\\n", "  ").rfind("\n") + 1 :]
@@ -111,7 +117,7 @@ class Steps:
         else:
             self.findings += self._command(text, skipping=(unseen.UNPARSED.id,))
             code = f"import os, shutil, subprocess\n{text}"
-            self.findings += self._command(f"python3 -c {shlex.quote(code)}", is_typed_out=False)
+            self.findings += self._command(command_line("python3", "-c", code), is_typed_out=False)
 
     def _path(self, path: str) -> str:
         if not path or "\0" in path or not is_literal(path):
@@ -120,7 +126,7 @@ class Steps:
 
     def _file(self, path: str, *, writes: bool, edits: bool = False) -> tuple[Judgement, str]:
         facts = self._session.facts()
-        return decide_file(self._path(path), self._call.workdir, self._policy, facts, writes=writes, edits=edits)
+        return decide_file(self._path(path), self._folder, self._policy, facts, writes=writes, edits=edits)
 
     def _write(self, step: Step) -> None:
         judgement, resolved = self._file(step.text, writes=True, edits=True)

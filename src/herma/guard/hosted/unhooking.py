@@ -13,8 +13,9 @@ from herma.config.files import read_bytes
 from herma.config.loading import Config
 from herma.guard.hosted.agents import Agent, agent_named
 from herma.model import Finding, HermaError, Reach, Rule, Verdict
+from herma.policy.places import is_within
 from herma.shell.command import Command
-from herma.shell.marks import is_unknown
+from herma.shell.marks import is_literal, is_unknown
 
 UNHOOKS = Rule(
     "guard.unhook",
@@ -67,7 +68,7 @@ def unhooking(host: Agent, programs: list[Command], config: Config) -> Iterator[
     for command in programs:
         if _removes_herma(command) or _plays_host(command) or _exports_switch(host, command):
             yield UNHOOKS.finding(str(command), str(command))
-        agent, args = _agent_in(command)
+        agent, args = _agent_in(command, config.workspace)
         if agent is None or (len(args) <= 2 and not _SELF_DESCRIBING.isdisjoint(args[:1] + args[-1:])):
             continue
         if _is_unhooked(agent, args, command, config):
@@ -84,7 +85,7 @@ def switches_in_dotenv(host: Agent, texts: list[str], written: set[str]) -> Iter
             yield from (UNHOOKS.finding(f"it sets {name} in {path}", path) for name in names)
 
 
-def _agent_in(command: Command) -> tuple[Agent | None, list[str]]:
+def _agent_in(command: Command, workspace: str) -> tuple[Agent | None, list[str]]:
     words = command.argv
     if command.name.partition(".")[0] in _RUNNERS:
         runs_operand = command.name not in ("npm", "pnpm", "yarn", "uv", "pipx") or any(
@@ -92,7 +93,19 @@ def _agent_in(command: Command) -> tuple[Agent | None, list[str]]:
         )
         operands = (at for at, word in enumerate(words) if at and word[:1] != "-" and word not in _RUNNER_VERBS)
         words = words[next(operands, len(words)) :] if runs_operand else []
-    return (agent_named(words[0]), [word for word in words[1:] if word != "--"]) if words else (None, [])
+    agent = agent_named(words[0]) if words else None
+    if agent is None or _is_projects_own(words[0], command.cwd, workspace):
+        return None, []
+    return agent, [word for word in words[1:] if word != "--"]
+
+
+def _is_projects_own(word: str, cwd: str, workspace: str) -> bool:
+    """A project may well have a `scripts/gemini.js`. An agent that is installed in it is still an agent."""
+    if not ("/" in word or word.endswith(".js")) or not is_literal(path := os.path.join(cwd, word)):
+        return False
+    path = os.path.realpath(path)
+    is_installed = "/node_modules/" in path or os.path.exists(f"{os.path.dirname(path)}/../pyvenv.cfg")
+    return is_within(path, workspace) and os.path.isfile(path) and not is_installed
 
 
 def _is_unhooked(agent: Agent, args: list[str], command: Command, config: Config) -> bool:
