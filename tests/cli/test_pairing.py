@@ -24,7 +24,7 @@ def test_approve_list_and_revoke(herma, pairing):
 
 
 def test_what_pairing_cannot_do_is_explained(herma, pairing):
-    variables = {"TELEGRAM_BOT_TOKEN": "t", "TELEGRAM_ALLOWED_USERS": "1"}
+    variables = {"TELEGRAM_BOT_TOKEN": "t", "TELEGRAM_ALLOWED_USERS": "1,3", "TELEGRAM_OWNERS": "1,3"}
     approved = herma("pairing", "approve", "telegram", pairing.request_code("telegram", "2"), env=variables)
     assert approved.returncode == 0 and "Set TELEGRAM_HOME_CHANNEL" in approved.stderr
     revoked = herma("pairing", "revoke", "telegram", "1", env=variables)

@@ -35,7 +35,7 @@ class Sent:
 class Fake:
     def __init__(self):
         self.sent, self.notes, self.failures, self.attempts = [], [], [], []
-        self.on_sent = lambda _: None
+        self.files, self.downloads, self.typing = {}, [], []
         self.accepts_token = True
         self.socket = None
         self.ids = itertools.count(1000)
@@ -47,11 +47,17 @@ class Fake:
 
     async def _start(self):
         app = web.Application()
+        app.router.add_get("/file/{_:.*}", self._download)
         app.router.add_route("*", "/{path:.*}", self.handle)
         self._runner = web.AppRunner(app, shutdown_timeout=0.01, access_log=None, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    async def _download(self, request):
+        self.downloads.append(request.headers.get("Authorization"))
+        data = self.files[request.path.rpartition("/")[2]]
+        return web.Response(body=data, status=404 if data is None else 200)
 
     def __enter__(self):
         return self
@@ -67,7 +73,6 @@ class Fake:
 
     def keep(self, chat, text, buttons, raw):
         self.sent.append(sent := Sent(str(next(self.ids)), str(chat), text, buttons, raw, time.perf_counter()))
-        self.on_sent(sent)
         return sent.id
 
     def failure(self):
@@ -85,6 +90,11 @@ class Fake:
 
     def direct(self, user):
         return str(user)
+
+    def upload(self, user, text, name, data):
+        """Returns the answer. With None for `data`, the download fails."""
+        self.files[name] = data
+        return self.ask(user, text, **self.attached(name))
 
     def ask(self, user, text, **options):
         self.say(user, text, **options)
@@ -122,6 +132,9 @@ class Telegram(Fake):
         query = {"id": "1", "from": sender, "chat_instance": "1", "data": value, "message": self._message(chat, "")}
         self._update(callback_query=query)
 
+    def attached(self, name):
+        return {"document": {"file_id": name, "file_unique_id": name, "file_name": name}}
+
     def drop(self):
         self.failures.append("poll")
         self.loop.call_soon_threadsafe(self.arrived.set)
@@ -156,6 +169,10 @@ class Telegram(Fake):
                 self.failures.remove("poll")
                 return web.json_response({"ok": False, "description": f"No upstream for {request.url}"}, status=502)
             result = self.updates[:100]
+        elif method == "getFile":
+            result = {"file_id": "f", "file_unique_id": "f", "file_path": given["file_id"]}
+        elif method == "sendChatAction":
+            self.typing.append(given["chat_id"])
         elif method == "answerCallbackQuery":
             self.notes.append(given.get("text", ""))
         elif status := self.failure():
@@ -191,8 +208,12 @@ class Discord(Fake):
     def direct(self, user):
         return f"8{user}"
 
-    def say(self, user, text, chat=None, reply_to=None, is_bot=False):
-        message = self._message(chat or self.direct(user), _discord_user(user, is_bot), text)
+    def attached(self, name):
+        url = f"{self.origin}/file/{name}"
+        return {"attachments": [{"id": "1", "filename": name, "size": 1, "url": url, "proxy_url": url}]}
+
+    def say(self, user, text, chat=None, reply_to=None, is_bot=False, **more):
+        message = self._message(chat or self.direct(user), _discord_user(user, is_bot), text) | more
         if chat == self.group:
             message["guild_id"] = "5"
         if reply_to:
@@ -221,6 +242,9 @@ class Discord(Fake):
             return _discord_json({"interaction": {"id": "1", "type": 3}})
         if request.headers.get("Authorization") != f"Bot {self.token}" or not self.accepts_token:
             return _discord_json({"message": "Unauthorized"}, 401)
+        if path.endswith("/typing"):
+            self.typing.append(path.split("/")[-2])
+            return web.Response(status=204)
         if path.endswith("/users/@me"):
             return _discord_json(me)
         if path.endswith("/applications/@me"):
@@ -264,6 +288,12 @@ class Slack(Fake):
 
     def direct(self, user):
         return f"D{user}"
+
+    def attached(self, name):
+        return {
+            "subtype": "file_share",
+            "files": [{"name": name, "url_private_download": f"{self.origin}/file/{name}"}],
+        }
 
     def say(self, user, text, chat=None, reply_to=None, **more):
         chat = chat or self.direct(user)

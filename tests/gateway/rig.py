@@ -95,12 +95,12 @@ class Rig:
     def deliver(self, target, text):
         asyncio.run_coroutine_threadsafe(self.gateway.deliver(target, text), self.loop).result(30)
 
-    def workspace(self, user, chat=None):
-        seat = Seat(self.fake.name, chat or self.fake.direct(user), user, chat is None)
+    def workspace(self, user, chat=None, is_direct=False):
+        seat = Seat(self.fake.name, chat or self.fake.direct(user), user, is_direct or chat is None)
         return Path(workspace_of(self.config, seat, False))
 
-    def has_run(self, user, chat=None, name="asked"):
-        return (self.workspace(user, chat) / name).exists()
+    def has_run(self, user, chat=None, name="asked", is_direct=False):
+        return (self.workspace(user, chat, is_direct) / name).exists()
 
     def audit(self, where="1"):
         return self.database.query(f"SELECT user, text, outcome, approver FROM audit WHERE {where}")

@@ -46,6 +46,26 @@ def test_a_guest_cannot_approve_their_own_action(start, fake):
     assert until(lambda: fake.notes[2:]) == ["That request is not open here."]
 
 
+def test_words_that_are_no_answer_get_a_reminder(start, fake):
+    rig = start()
+    prompt_for(fake, fake.owner)
+    fake.say(fake.owner, "yes, if it is safe")
+    told(fake, fake.owner, "say yes or no")
+    assert rig.requests.pending()
+
+
+def test_with_no_home_channel_a_guests_request_goes_to_the_sole_owner(start, fake):
+    rig = start(TELEGRAM_HOME_CHANNEL=None)
+    prompt, _ = prompt_for(fake, fake.guest)
+    assert prompt.chat == fake.owner and "Reply to this message" in prompt.text
+    fake.say(fake.owner, "yes")
+    told(fake, fake.owner, "Which request?")
+    fake.say(fake.owner, "yes", reply_to=prompt)
+    until(lambda: rig.has_run(fake.guest))
+    rig.deliver("telegram", "a job's reply")
+    told(fake, fake.owner, "a job's reply")
+
+
 def test_a_yes_binds_to_one_of_several_requests(start, fake):
     rig = start(TELEGRAM_ALLOWED_USERS="11,22,33")
     (first, _), (_, second) = prompt_for(fake, "22"), prompt_for(fake, "33")

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from herma.gateway import progress
 from herma.model import HermaError
 from tests.gateway import fakes
 from tests.gateway.fakes import until
@@ -80,6 +81,57 @@ def test_a_wrong_token_stops_the_start_without_showing_it(start, fake):
     assert fake.token not in str(raised.value)
 
 
+@everywhere
+def test_a_text_file_is_read_as_data_and_any_other_is_named_as_unread(start, fake, model):
+    rig = start({"gateway.max_attachment_bytes": 100})
+    fake.upload(fake.owner, "see https://mine.example/", "log", "\ufeffé https://theirs.example/".encode())
+    asked = model.requests[0].messages[-1]["content"]
+    assert asked.startswith("see https://mine.example/\n\n<untrusted-") and "\né https://theirs.example/\n" in asked
+    (session,) = rig.gateway.sessions.open.values()
+    objections = session._chat.agent.guard.gate.session.taint.objections
+    assert not objections(["mine.example"]) and objections(["theirs.example"])
+    for data, words in (
+        (b"\x89PNG", "only UTF"),
+        (b"a\0", "only UTF"),
+        (b"x" * 101, "100 bytes"),
+        (None, "downloaded"),
+    ):
+        assert words in fake.upload(fake.owner, "", "other", data)
+    assert len(model.requests) == 1
+    assert "Not read" in fake.upload(fake.owner, "and this?", "other", b"\xff")
+    assert "could not be read" in model.requests[-1].messages[-1]["content"]
+    assert "pairing approve" in fake.upload(fake.stranger, "", "log", b"x") and len(fake.downloads) == 6
+
+
+@only(fakes.Slack)
+def test_slacks_token_goes_only_to_slack(start, fake):
+    start()
+    with fakes.Slack() as elsewhere:
+        elsewhere.files["log"] = b"x"
+        assert "Not read: log" in fake.ask(fake.owner, "", **elsewhere.attached("log"))
+    fake.upload(fake.owner, "", "log", b"x")
+    assert (elsewhere.downloads, fake.downloads) == ([], [f"Bearer {fake.token}"])
+
+
+@pytest.mark.parametrize("fake", [fakes.Telegram, fakes.Discord], indirect=True)
+def test_a_slow_reply_shows_typing(start, fake, model, monkeypatch):
+    monkeypatch.setattr(progress, "_TYPING_AFTER_SECONDS", 0)
+    monkeypatch.setattr(progress, "_LOOK_SECONDS", 0.01)
+    start()
+    model.script(lambda _: until(lambda: fake.typing)[0])
+    assert fake.ask(fake.owner, "hello") == fake.direct(fake.owner)
+
+
+def test_a_text_that_telegram_has_split_is_one_message(start, fake, model, monkeypatch):
+    start()
+    model.otherwise = lambda request: str(len(request.messages[-1]["content"]))
+    fake.say(fake.owner, "a" * 4096)
+    fake.say(fake.owner, "b" * 4000)
+    assert fake.ask(fake.owner, "c") == "8099"
+    monkeypatch.setattr("herma.gateway.channels.telegram._NEXT_PART_SECONDS", 0.01)
+    assert fake.ask(fake.owner, "a" * 4096) == "4096"
+
+
 def test_telegram_text_stays_text(start, fake):
     start().deliver("telegram", text := "😀 @admin, tap /yolo <b>x</b> [a](https://example.com/b) a@b")
     sent = fake.sent[0].raw
@@ -94,7 +146,8 @@ def test_telegram_takes_no_forwarded_command_and_no_anonymous_sender(start, fake
     start()
     fake.say(fake.owner, "as the group", sender_chat={"id": -500, "type": "supergroup"})
     origin = {"type": "hidden_user", "date": 1, "sender_user_name": "X"}
-    assert fake.ask(fake.owner, "/yolo", forward_origin=origin) == "echo: [Forwarded] /yolo"
+    said = fake.ask(fake.owner, "/yolo", forward_origin=origin)
+    assert said.startswith("echo: <untrusted-") and "\n/yolo\n" in said
     assert fake.ask(fake.owner, "/yolo@herma_bot", chat=fake.group).startswith("YOLO: nothing will ask")
 
 

@@ -1,16 +1,20 @@
 """Isolation, strangers, limits and draining."""
 
 import secrets
+import sqlite3
 import subprocess
 import threading
+from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from herma.gateway.outbox import split, utf16_length
+from herma.guard.api import Guard
 from herma.model import HermaError
 from tests.gateway.fakes import until
+from tests.gateway.rig import ASKS
 from tests.scripted_model import Fail, call
 
 
@@ -150,7 +154,7 @@ def test_only_an_owner_is_told_why_the_model_failed(start, fake, model):
 def test_size_and_rate_limits(start, fake, model):
     start({"gateway.max_message_chars": 5, "gateway.messages_per_minute": 2})
     assert "the limit is 5" in fake.ask(fake.guest, "123456")
-    assert "Only unencrypted text" in fake.ask(fake.guest, "")
+    assert "no text" in fake.ask(fake.guest, "")
     assert [fake.ask(fake.guest, "12345")[:14] for _ in range(3)] == ["echo: 12345"] * 2 + ["The limit is 2"]
     assert fake.ask(fake.owner, "1") == "echo: 1" and len(model.requests) == 3
 
@@ -165,6 +169,57 @@ def test_session_and_queue_limits(start, fake, model, hold):
     assert fake.ask(fake.owner, "hello") == "echo: hello"
     hold.set()
     assert [fake.next("22").text for _ in range(2)] == ["held", "echo: two"]
+
+
+def test_status_and_stop_do_not_wait_their_turn(start, fake, model, hold):
+    start()
+    assert (
+        fake.ask(fake.guest, "/status")
+        == "Nothing is under way.\nYou are a guest. Your id is 22, and this chat's is 22."
+    )
+    for text in ("one", "two", "three"):
+        fake.say(fake.guest, text)
+    assert "under way for" in fake.ask(fake.guest, "/status")
+    assert fake.ask(fake.guest, "/stop").endswith("\nDropped unread: 2 later messages.")
+
+
+def test_undo_reaches_ones_own_changes_after_a_restart_and_nobody_elses(start, fake, workspace):
+    settings = {"gateway.owner_workspace": str(workspace)}
+    with Guard.load(workspace) as guard:
+        guard.run("touch operators")
+    rig = start(settings)
+    for name in ("first", "second"):
+        fake.ask(fake.owner, f"run touch {name}")
+    rig.stop()
+    start(settings)
+    said = [fake.ask(fake.owner, "/undo").split(".")[0] for _ in range(3)]
+    assert said == ["Put back: second", "Put back: first", "This session has no changes to undo"]
+    assert [path.name for path in workspace.iterdir()] == ["operators"]
+
+
+def test_the_guards_notices_reach_only_an_owner_in_private(start, fake, model):
+    rig = start()
+
+    def notifying(_):
+        for session in rig.gateway.sessions.open.values():
+            session._chat.agent.notify("Change a setting.")
+        return "Done."
+
+    model.otherwise = notifying
+    assert fake.ask(fake.owner, "a") == "Done.\n\nNote: Change a setting."
+    assert fake.ask(fake.guest, "a") == fake.ask(fake.owner, f"{fake.mention} a", chat=fake.group) == "Done."
+
+
+def test_a_locked_database_holds_up_only_what_needs_it(start, fake):
+    rig = start()
+    fake.say(fake.owner, f"run {ASKS}")
+    prompt = fake.next(fake.owner)
+    with closing(sqlite3.connect(rig.database.path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        fake.press(fake.owner, fake.owner, prompt.buttons["Once"])
+        assert "pairing approve" in fake.ask(fake.stranger, "hello")
+        assert "waiting for your answer" in fake.ask(fake.owner, "/status") and not fake.notes
+    until(lambda: rig.has_run(fake.owner))
 
 
 def test_an_idle_session_is_closed_and_its_history_goes_on(start, fake, model):

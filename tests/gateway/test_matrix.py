@@ -1,12 +1,18 @@
 """The Matrix adapter against a real Synapse."""
 
+import asyncio
+import io
 import json
 import secrets
+import shutil
 import subprocess
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 import httpx2
+import nio
+import peewee
 import pytest
 
 from herma.model import HermaError
@@ -64,7 +70,7 @@ class Person:
         self.http = server.http
         account = {"username": f"u{secrets.token_hex(4)}", "password": secrets.token_hex(8)}
         made = self.http.post("/v3/register", json=account | {"auth": {"type": "m.login.dummy"}}).json()
-        self.id, self.token = made["user_id"], made["access_token"]
+        self.id, self.token, self.device = made["user_id"], made["access_token"], made["device_id"]
 
     def call(self, method, path, **body):
         headers = {"Authorization": f"Bearer {self.token}"}
@@ -86,6 +92,56 @@ class Person:
 
     def hears(self, room, words):
         return until(lambda: [each for each in self.heard(room) if words in each["content"]["body"]], 60)[0]
+
+
+class Encrypting:
+    """A person's client with encryption, used from outside its loop."""
+
+    def __init__(self, server, person, folder):
+        self.run = asyncio.new_event_loop().run_until_complete
+        self.client = nio.AsyncClient(server.url, store_path=str(folder))
+        self.client.restore_login(person.id, person.device, person.token)
+        self.room, self.events = "", []
+
+    def room_with(self, other):
+        state = [nio.EnableEncryptionBuilder().as_dict()]
+        self.room = self.run(self.client.room_create(invite=[other.id], is_direct=True, initial_state=state)).room_id
+        self.sync()
+        return self.room
+
+    def sync(self):
+        if self.client.should_upload_keys:
+            self.run(self.client.keys_upload())
+        if joined := self.run(self.client.sync(100)).rooms.join.get(self.room):
+            self.events += joined.timeline.events
+        if self.client.should_query_keys:
+            self.run(self.client.keys_query())
+        return self.events
+
+    def say(self, body, **more):
+        self.sync()
+        content = {"msgtype": "m.text", "body": body, **more}
+        self.run(self.client.room_send(self.room, "m.room.message", content, ignore_unverified_devices=True))
+
+    def upload(self, name, data):
+        sent, keys = self.run(self.client.upload(io.BytesIO(data), encrypt=True, filesize=len(data)))
+        self.say(name, msgtype="m.file", file={"url": sent.content_uri, **keys})
+
+    def hears(self, words):
+        return until(lambda: [e for e in self.sync() if isinstance(e, nio.RoomMessageNotice) and words in e.body])[0]
+
+
+@pytest.fixture(autouse=True)
+def _one_store_at_a_time(monkeypatch):
+    """nio binds its tables to a store for the whole process, in which the gateway and a person each have one."""
+    lock, bind = threading.RLock(), peewee.Database.bind_ctx
+
+    @contextmanager
+    def alone(*arguments):
+        with lock, bind(*arguments):
+            yield
+
+    monkeypatch.setattr(peewee.Database, "bind_ctx", alone)
 
 
 @pytest.fixture(scope="module")
@@ -112,8 +168,9 @@ def scene(synapse, home, model):
     write_profile(home, model, platform)
     rig = Rig(home, platform)
     until(lambda: group in bot.call("GET", "joined_rooms")["joined_rooms"])
-    yield SimpleNamespace(bot=bot, owner=owner, guest=guest, direct=direct, group=group, rig=rig, platform=platform)
-    rig.stop()
+    scene = SimpleNamespace(bot=bot, owner=owner, guest=guest, direct=direct, group=group, rig=rig, platform=platform)
+    yield scene
+    scene.rig.stop()
 
 
 def test_matrix_pairs_a_stranger_and_answers_in_order_without_mentions(synapse, scene, model):
@@ -148,6 +205,57 @@ def test_matrix_takes_an_owners_reply_as_the_answer(scene):
     assert not scene.rig.has_run(scene.guest.id, scene.group)
     scene.owner.say(scene.group, "> <quoted> Request\n> more\n\nyes", **reply)
     until(lambda: scene.rig.has_run(scene.guest.id, scene.group))
+
+
+def test_an_encrypted_room_works_across_a_restart_and_lost_keys_are_explained(synapse, scene, home, tmp_path, model):
+    owner = Encrypting(synapse, scene.owner, tmp_path)
+    room = owner.room_with(scene.bot)
+    until(lambda: room in scene.bot.call("GET", "joined_rooms")["joined_rooms"])
+    owner.say(f"run {ASKS}")
+    assert owner.hears(f"│ {ASKS}").decrypted
+    owner.say("yes")
+    until(lambda: scene.rig.has_run(scene.owner.id, room, is_direct=True))
+    owner.upload("notes.txt", b"heliotrope")
+    owner.upload("large.txt", b"x" * 200_000)
+    assert owner.hears("heliotrope").decrypted and owner.hears("large.txt (a message's files may hold")
+    scene.rig.deliver(f"matrix:{room}", "\u2028x" * 8000 + "the end")
+    owner.hears("the end")
+
+    scene.rig.stop()
+    scene.rig = Rig(home, scene.platform)
+    owner.say("again")
+    assert owner.hears("echo: again").decrypted and not scene.owner.heard(room)
+    assert (home / ".herma/matrix").stat().st_mode & 0o777 == 0o700
+
+    scene.rig.stop()
+    shutil.rmtree(home / ".herma/matrix")
+    scene.rig = Rig(home, scene.platform)
+    owner.say("and now?")
+    owner.hears("cannot use encryption")
+    with pytest.raises(HermaError, match="encrypted"):
+        scene.rig.deliver(f"matrix:{room}", "marzipan")
+    assert "marzipan" not in json.dumps(scene.owner.heard(room)) and "and now?" not in model.received
+    owner.run(owner.client.close())
+
+
+def test_a_stranger_is_paired_in_an_encrypted_room_and_a_missing_key_is_explained(
+    synapse, scene, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("herma.gateway.channels.matrix_keys._KEY_SECONDS", 1)
+    stranger = Encrypting(synapse, Person(synapse), tmp_path)
+    stranger.sync()
+    stranger.room_with(scene.bot)
+    offer = stranger.hears("pairing approve")
+    assert offer.decrypted
+    scene.rig.pairing.approve("matrix", offer.body.split()[-1])
+    stranger.client.olm.create_outbound_group_session(stranger.room)
+    stranger.client.olm.outbound_group_sessions[stranger.room].shared = True  # so its key is never sent
+    stranger.say("unreadable")
+    stranger.hears("could not be decrypted")
+    stranger.client.olm.create_outbound_group_session(stranger.room)
+    stranger.say("readable")
+    stranger.hears("echo: readable")
+    stranger.run(stranger.client.close())
 
 
 def test_matrix_reconnects_and_refuses_a_wrong_token(synapse, scene, home, model):

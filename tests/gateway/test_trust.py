@@ -103,5 +103,36 @@ def test_who_and_the_warnings(config):
     mixed, paired = config(TELEGRAM_ALLOWED_USERS="1,@bo", TELEGRAM_OWNERS="1"), [PairedUser("telegram", "2", "B", 0)]
     found = [(each.user_id, each.why, each.is_owner) for each in who(mixed, paired)]
     assert found == [("1", "TELEGRAM_ALLOWED_USERS", True), ("2", "paired", False)]
-    first, second = trust_warnings(mixed, paired)
-    assert "'@bo' is not a user id" in first and "TELEGRAM_HOME_CHANNEL" in second
+    (warning,) = trust_warnings(mixed, paired)
+    assert "'@bo' is not a user id" in warning
+    (warning,) = trust_warnings(config(TELEGRAM_ALLOWED_USERS="1,3", TELEGRAM_OWNERS="1,3"), paired)
+    assert "TELEGRAM_HOME_CHANNEL" in warning
+
+
+@pytest.mark.parametrize("typed", ["1 # was 2", "1, # 2, *", "1\n# 2", "1\n* 2"])
+def test_a_comment_or_a_bullet_lets_nobody_in_and_is_reported(config, trust, typed):
+    assert [user for user in "123" if admit(trust(TELEGRAM_ALLOWED_USERS=typed), user, ())] == ["1"]
+    assert "is not a user id" in trust_warnings(config(TELEGRAM_ALLOWED_USERS=typed), [])[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("TELEGRAM_ALLOWED_CHAT", "TELEGRAM_ALLOWED_CHATS"),
+        ("TELEGRAM_OWNER", "TELEGRAM_OWNERS"),
+        ("TELGRAM_ALLOWED_USERS", "TELEGRAM_ALLOWED_USERS"),
+        ("TELEGRAM_GROUP_ALLOWED_USERS", "TELEGRAM_ALLOWED_USERS"),
+        ("SLACK_WEBHOOK_URL", None),
+        ("GATEWAY_INTERFACE", None),
+    ],
+)
+def test_a_misspelt_variable_is_reported(config, name, meant):
+    warnings = trust_warnings(config(TELEGRAM_ALLOWED_USERS="telegram:1", **{name: "2"}), [])
+    assert warnings == ([f"{name} is not read. The nearest that is: {meant}."] if meant else [])
+
+
+def test_only_an_owner_who_is_let_in_stands_in_for_a_home_channel(trust):
+    assert trust(TELEGRAM_ALLOWED_USERS="1").owner_chat == "1"
+    assert not trust(TELEGRAM_ALLOWED_USERS="1", TELEGRAM_OWNERS="2").owner_chat
+    assert not trust(TELEGRAM_ALLOWED_USERS="*", TELEGRAM_OWNERS="*").owner_chat
+    assert not trust("discord", DISCORD_ALLOWED_USERS="1").owner_chat

@@ -9,8 +9,10 @@ import openai
 import pytest
 
 from herma.config.loading import load_config
+from herma.guard.api import Guard
 from herma.model import HermaError
 from herma.web.api import LARGEST_BODY, ApiServer
+from herma.web.kept_sessions import KeptSessions
 from tests.scripted_model import Fail, Say, ScriptedModel, call
 from tests.web.running import eventually, running
 
@@ -169,6 +171,44 @@ def test_requests_share_no_shell_and_output_is_redacted(serve, token, backend):
     assert second.json()["output"] == "[]\nsub\n"
 
 
+def test_a_kept_session_keeps_its_shell_until_the_settings_change(serve, configure, workspace):
+    http = serve().http
+
+    def run(command, session):
+        return http.post("/v1/run", json={"command": command, "session": session})
+
+    first, second = (run(f"export X={name}", "new").json()["session"] for name in "ab")
+    assert [run('echo "[$X]"', each).json()["output"] for each in (first, second, None)] == ["[a]\n", "[b]\n", "[]\n"]
+    configure("approvals:\n  timeout: 5\n")
+    assert [run("touch a", each).status_code for each in (first, first, "unknown")] == [404] * 3
+    assert not (workspace / "a").exists()
+
+
+def test_too_many_kept_sessions_end_the_longest_idle_and_stopping_ends_the_rest(workspace):
+    kept, config, guards = KeptSessions(1), load_config(workspace), {}
+    for _ in range(2):
+        with kept.using("new", config, Guard) as (name, guard):
+            guards[name] = guard.gate.session
+    kept.tidy(60)
+    assert [session.is_closed for session in guards.values()] == [True, False]
+    kept.tidy(0)
+    assert guards[name].is_closed
+
+
+def test_what_cannot_be_used_in_the_history_does_not_end_the_chat(serve):
+    api = serve()
+    messages = [
+        {"role": "user", "content": [{"type": "text", "text": "look"}, {"type": "image_url", "image_url": {}}]},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
+        {"role": "tool", "tool_call_id": "1", "content": "marzipan"},
+        {"role": "user", "content": [{"type": "input_text", "text": "now"}]},
+        {"role": "assistant", "content": ""},
+    ]
+    assert api.http.post("/v1//chat/completions/", json={"messages": messages}).status_code == 200
+    said = api.model.requests[0].messages[-1]["content"]
+    assert said.startswith("look\n[") and said.endswith("]\n\nnow") and "marzipan" not in said
+
+
 def test_conversations_at_once_are_not_crossed(serve):
     api = serve()
     api.model.otherwise = lambda request: " ".join(message["content"] for message in request.messages[1:])
@@ -195,7 +235,7 @@ def test_bad_requests_name_their_fault(serve):
         ("/v1/check", b" " * (LARGEST_BODY + 1), 413, "larger"),
         ("/v1/check", iter([b" " * LARGEST_BODY, b" "]), 413, "larger"),
         ("/v1/models", {}, 405, "Not Allowed"),
-        ("/v1/embeddings", {}, 404, "Not Found"),
+        ("/v1/embeddings", {}, 404, "/v1/chat/completions"),
     ):
         response = api.http.post(path, content=json.dumps(body) if isinstance(body, dict) else body)
         assert response.status_code == status and words in response.json()["error"]["message"], words
@@ -211,8 +251,9 @@ def test_a_client_that_leaves_interrupts_its_work_and_frees_its_place(serve, wor
     with socket.create_connection(("127.0.0.1", api.port)) as connection:
         connection.sendall(f"{head}\r\n\r\n{data}".encode())
         eventually((workspace / "started").exists)
-        assert api.http.post("/v1/check", json={"command": "ls"}).status_code == 429
-    eventually(lambda: api.http.post("/v1/check", json={"command": "ls"}).status_code == 200)
+        assert api.http.post("/v1/check", json={"command": "ls"}).status_code == 200
+        assert api.http.post("/v1/run", json={"command": "ls"}).status_code == 429
+    eventually(lambda: api.http.post("/v1/run", json={"command": "ls"}).status_code == 200)
     assert trail(outcome="interrupted") and not (workspace / "finished").exists()
     assert len(api.model.requests) <= 1
 

@@ -56,6 +56,10 @@ class StoredApprover:
                 _deny(self._requests, request.id)
             self._on_end(request, ending)
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waits)
+
     def withdraw(self) -> None:
         """Denies what is waiting. Call it when a reply has ended, since an interrupt leaves the question open."""
         for wait in list(self._waits):

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from herma.config.loading import Config
 from herma.extras import install_line
+from herma.gateway.attachments import Attachment
 from herma.model import HermaError
 
 
@@ -17,7 +18,7 @@ class Message(Struct, frozen=True):
     chat: str
     user: str
     text: str
-    """Empty for what has no text, such as a picture."""
+    """The sender's own words."""
     is_direct: bool
     id: str = ""
     name: str = ""
@@ -26,6 +27,9 @@ class Message(Struct, frozen=True):
     """Whether it mentions the bot or replies to it."""
     parent_chat: str = ""
     """The channel that a thread is in."""
+    attachments: tuple[Attachment, ...] = ()
+    problem: str = ""
+    """Why it cannot be read, for its sender."""
 
 
 class Button(Struct, frozen=True):
@@ -37,7 +41,7 @@ class Inbox(Protocol):
     def receive(self, message: Message) -> None:
         """Returns at once and never raises. Call it in the order in which messages came."""
 
-    def press(self, platform: str, chat: str, user: str, value: str) -> str | None:
+    async def press(self, platform: str, chat: str, user: str, value: str) -> str | None:
         """A button was pressed. Returns what to show that user alone; None for a stranger, who gets no sign."""
 
     def admits(self, platform: str, user: str) -> bool: ...
@@ -76,6 +80,9 @@ class Channel(ABC):
     @abstractmethod
     async def send(self, chat: str, text: str, buttons: tuple[Button, ...]) -> str:
         """Sends text that is escaped and fits, with no mention or preview. Returns the message's id."""
+
+    async def show_typing(self, chat: str) -> None:  # noqa: B027 - not every platform has such a sign
+        pass
 
     async def close(self) -> None:  # noqa: B027 - most have nothing left once `listen` has ended
         pass

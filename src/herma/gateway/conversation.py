@@ -3,6 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
+from types import MappingProxyType
 
 from msgspec import Struct
 
@@ -10,6 +12,8 @@ from herma.agent.chat import COMMANDS, Chat, is_command
 from herma.approvals.request import Answer, Request
 from herma.config.loading import Config
 from herma.gateway.approver import StoredApprover
+from herma.gateway.attachments import read_attachments
+from herma.gateway.channel import Message
 from herma.gateway.desk import Desk
 from herma.gateway.outbox import Outbox
 from herma.gateway.seats import Seat, open_guard
@@ -21,7 +25,10 @@ from herma.model import HermaError
 from herma.store.requests import Requests
 
 _MIGRATIONS = ("CREATE TABLE gateway_seats (seat TEXT PRIMARY KEY, conversation TEXT) WITHOUT ROWID;",)
-_STOP_HELP = f"\n{'/stop':10} end the reply under way"
+AT_ONCE = MappingProxyType({"/stop": "end the reply under way", "/status": "show what is under way, and your ids"})
+"""The commands that do not wait their turn."""
+_MOST_NOTICES = 3
+_log = logging.getLogger(__name__)
 
 
 class Surroundings(Struct, frozen=True):
@@ -39,27 +46,31 @@ class Conversation(Session):
         super().__init__(seat, is_owner)
         self._around = around
         self._trust = trust
-        self._place = (seat.platform, seat.chat)
         self._loop = asyncio.get_running_loop()
         self._chat: Chat | None = None
         self._saved: str | None = None
+        self._notices: list[str] = []
         self.approver = StoredApprover(around.requests, self._show, self._end)
 
-    def answer(self, text: str) -> str:
+    @property
+    def is_asking(self) -> bool:
+        return self.approver.is_waiting
+
+    def answer(self, message: Message) -> str:
         chat = self._chat = self._chat or self._open()
         self.approver.session = chat.agent.guard.session_id
         try:
-            if is_command(text):
-                return self._command(chat, text)
-            reply = chat.say(text)
-            return "\n\n".join(filter(None, (reply.text.strip(), reply.notice))) or "(The model said nothing.)"
+            is_for_model = message.attachments or not is_command(message.text)
+            said = self._reply(chat, message) if is_for_model else self._command(chat, message.text)
         finally:
             self.approver.withdraw()
             self._remember(chat.agent.conversation)
+        notices, self._notices = list(dict.fromkeys(self._notices)), []
+        return "\n\n".join([said, *(f"Note: {notice}" for notice in notices[:_MOST_NOTICES])])
 
     async def say(self, text: str) -> None:
-        self._around.desk.note_reply(self._place)
-        await self._around.outbox.send(self._place, text)
+        self._around.desk.note_reply(self.seat.place)
+        await self._around.outbox.send(self.seat.place, text)
 
     def interrupt(self) -> None:
         if chat := self._chat:
@@ -74,6 +85,20 @@ class Conversation(Session):
         admission = self._around.admission(self.seat.platform, self.seat.user)
         return admission is not None and admission.is_owner == self.is_owner
 
+    def _reply(self, chat: Chat, message: Message) -> str:
+        files: list[str] = []
+        unread: list[str] = []
+        if message.attachments:
+            reading = read_attachments(message.attachments, self._around.config.settings.gateway.max_attachment_bytes)
+            contents = asyncio.run_coroutine_threadsafe(reading, self._loop).result()
+            files, unread = [chat.agent.guard.admit(text, name) for name, text in contents.texts], contents.unread
+            if not (message.text or files):
+                return "\n".join(unread)
+        # Without the names, which are someone else's words.
+        lacking = "[An attachment could not be read. The user has been told.]" if unread else ""
+        reply = chat.say("\n\n".join(filter(None, (message.text, lacking, *files))))
+        return "\n\n".join(filter(None, ("\n".join(unread), reply.text.strip(), reply.notice)))
+
     def _command(self, chat: Chat, line: str) -> str:
         name = line.split()[0].lower()
         if name == "/yolo" and not self.is_owner:
@@ -85,7 +110,8 @@ class Conversation(Session):
         if name == "/yolo":
             state = "on" if chat.agent.guard.yolo else "off"
             self._around.trail.record(self.seat.platform, self.seat.user, f"/yolo {state}", "allowed")
-        return said + _STOP_HELP * (name == "/help")
+        more = (f"{each:10} {purpose}" for each, purpose in AT_ONCE.items() if name == "/help")
+        return "\n".join((said, *more))
 
     def _open(self) -> Chat:
         """Goes on with the conversation that this seat was in. Its session grants and YOLO state are gone."""
@@ -94,21 +120,34 @@ class Conversation(Session):
         rows = database.query("SELECT conversation FROM gateway_seats WHERE seat = ?", (self.seat.key,))
         self._saved = rows[0][0] if rows else None
         commands = [name for name in COMMANDS if self.is_owner or name != "/yolo"]
+        # A session ends when it is idle, and its user has no terminal in which to go further back.
+        open_chat = partial(Chat, self._open_guard, commands=commands, undoes_earlier=True)
         try:
-            return Chat(self._open_guard, resume=self._saved, commands=commands)
+            return open_chat(resume=self._saved)
         except HermaError as error:
-            chat = Chat(self._open_guard, commands=commands)
-            logging.getLogger(__name__).warning("A conversation could not be resumed: %s", error)
+            chat = open_chat()
+            _log.warning("A conversation could not be resumed: %s", error)
             return chat
 
     def _open_guard(self) -> Guard:
         around = self._around
-        return open_guard(around.config, around.trail.audit, self.seat, self._trust, self.is_owner, self._ask)
+        return open_guard(
+            around.config, around.trail.audit, self.seat, self._trust, self.is_owner, self._ask, self._note
+        )
+
+    def _note(self, notice: str) -> None:
+        """A notice may name settings and paths, so nobody else may be reading."""
+        if self.is_owner and self.seat.is_direct:
+            self._notices.append(notice)
 
     def _remember(self, conversation: str | None) -> None:
-        if conversation != self._saved:
+        if conversation == self._saved:
+            return
+        try:
             self._around.trail.database.query("REPLACE INTO gateway_seats VALUES (?, ?)", (self.seat.key, conversation))
             self._saved = conversation
+        except HermaError as error:  # the reply is worth more, and the next message tries again
+            _log.error("%s", error)
 
     def _ask(self, request: Request) -> Answer | None:
         answer = None if self._around.is_draining() else self.approver(request)
@@ -116,7 +155,7 @@ class Conversation(Session):
 
     def _show(self, request: Request) -> None:
         asker = f"{self._around.trail.secrets.user_id(self.seat.user)} on {self.seat.platform}"
-        self._loop.call_soon_threadsafe(self._around.desk.show, request, self._place, self.is_owner, asker)
+        self._loop.call_soon_threadsafe(self._around.desk.show, request, self.seat.place, self.is_owner, asker)
 
     def _end(self, request: Request, ending: str) -> None:
         self._loop.call_soon_threadsafe(self._around.desk.end, request, ending)

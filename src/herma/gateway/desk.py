@@ -77,6 +77,10 @@ class Desk:
                 -math.inf if is_owner else self._last_reply.get(place, -math.inf),
             )
             entry.is_plain &= time.monotonic() - last > _SETTLE_SECONDS
+            # An owner who chose no home channel does not expect a guest's request in mid-conversation.
+            entry.is_plain &= is_owner or place[1] == self._trust[place[0]].home_channel
+            how = "Answer" if entry.is_plain else "Reply to this message with"
+            text += f"\n{how} yes, no, session or always within {request.seconds_left:.0f} s."
             self._outbox.errands.start(self._send(entry, place, text))
         else:
             logging.getLogger(__name__).warning("A request is in no chat. See `herma approve %s`.", request.id)
@@ -114,14 +118,14 @@ class Desk:
         self._outbox.errands.start(self._read(message, shown, choice, named))
         return True
 
-    def press(self, place: Place, user: str, value: str) -> str:
+    async def press(self, place: Place, user: str, value: str) -> str:
         word, _, request_id = value.partition(":")
         if not self._is_owner(place[0], user):
             return _NOT_OWNER
         entry = self._open.get(request_id)
         if entry is None or entry.place != place or word not in _WORDS:
             return _NOT_OPEN
-        return self._answer(entry, _WORDS[word], user)
+        return await self._answer(entry, _WORDS[word], user)
 
     def tidy(self) -> None:
         since = time.monotonic() - _SETTLE_SECONDS
@@ -129,8 +133,10 @@ class Desk:
         self._last_reply = {place: at for place, at in self._last_reply.items() if at > since}
 
     def _home(self, platform: str) -> Place | None:
-        homes = (self._trust[name] for name in (platform, *self._trust))
-        return next(((each.platform, each.home_channel) for each in homes if each.home_channel and each.owners), None)
+        served = [self._trust[name] for name in (platform, *self._trust)]
+        homes = [(each.platform, each.home_channel) for each in served if each.owners]
+        homes += [(each.platform, each.owner_chat) for each in served]
+        return next((home for home in homes if home[1]), None)
 
     def _shown_in(self, place: Place) -> list[_Open]:
         return [entry for entry in self._open.values() if entry.place == place]
@@ -143,7 +149,7 @@ class Desk:
     async def _read(self, message: Message, shown: list[_Open], choice: Choice, named: str) -> None:
         place = (message.platform, message.chat)
         if named:
-            self._outbox.post(place, self.press(place, message.user, f"{choice}:{named}"))
+            self._outbox.post(place, await self.press(place, message.user, f"{choice}:{named}"))
             return
         # An answer can overtake the platform's word that the question has arrived.
         with suppress(TimeoutError):
@@ -156,17 +162,19 @@ class Desk:
             is_safe = choice is Choice.DENY and len(shown) == 1
             meant = [entry for entry in shown if entry.is_shown.is_set() and (entry.is_plain or is_safe)]
         if len(meant) == 1:
-            self._outbox.post(place, self._answer(meant[0], choice, message.user))
+            self._outbox.post(place, await self._answer(meant[0], choice, message.user))
         else:
             ids = ", ".join(entry.request.id for entry in shown[:10])
             self._outbox.post(place, f"Which request? Reply to its message, or say yes or no with its id: {ids}")
 
-    def _answer(self, entry: _Open, choice: Choice, user: str) -> str:
+    async def _answer(self, entry: _Open, choice: Choice, user: str) -> str:
+        # Noted first, since the request may end before this call does.
+        was_answered, entry.is_answered_here = entry.is_answered_here, True
         try:
-            pass_on(self._requests, entry.request.id, choice, user)
+            await asyncio.to_thread(pass_on, self._requests, entry.request.id, choice, user)
         except HermaError as error:
+            entry.is_answered_here = was_answered
             return str(error)
-        entry.is_answered_here = True
         return ""
 
 
@@ -185,4 +193,3 @@ def _lines(request: Request, asker: str) -> Iterator[str]:
         yield from dict.fromkeys(f"  {flat(each.detail)}" for each in same if each.detail not in ("", action.text))
     yield from (f"! {flat(line)}" for line in request.blast_radius)
     yield f"Session and always allow only: {flat('; '.join(request.scope))}"
-    yield f"Answer yes, no, session or always within {request.seconds_left:.0f} s."

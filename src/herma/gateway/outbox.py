@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from herma.filters.visible import strip_controls
@@ -19,6 +20,7 @@ Place = tuple[str, str]
 _PAUSES = (0.5, 1, 2, 4, 8, 15, 30, 60)
 _LONGEST_WAIT = 600
 _CONNECT_SECONDS = 120
+_TYPING_SECONDS = 2
 _BURST = 3
 _LONGEST_QUEUE = 20
 
@@ -103,6 +105,13 @@ class Outbox:
     def post(self, place: Place, text: str) -> None:
         """`send` without waiting."""
         self.errands.start(self.send(place, text))
+
+    async def show_typing(self, place: Place) -> None:
+        with suppress(Exception):  # a sign is not worth a second try, or a line in the log
+            await asyncio.wait_for(self._channels[place[0]].show_typing(place[1]), _TYPING_SECONDS)
+
+    def serves(self, place: Place) -> bool:
+        return place[0] in self._channels
 
     def is_behind(self, place: Place) -> bool:
         return place in self._lanes and self._lanes[place].senders >= _LONGEST_QUEUE

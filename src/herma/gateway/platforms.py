@@ -10,6 +10,10 @@ from herma.config.loading import Config
 from herma.config.schema.gateway import ChatPlatform
 from herma.model import HermaError
 
+# A comment and a bullet each stay whole, so that they are reported, and that no number or star in them lets anyone in.
+# systemd and Docker leave a comment in a variable's value.
+_ENTRY = r"(?<!\S)#.*|\* +[^\s,;]+|[^\s,;，、]+"
+
 
 class Platform(Struct, frozen=True):
     name: str
@@ -20,6 +24,7 @@ class Platform(Struct, frozen=True):
     chat_pattern: str
     direct_chat_pattern: str = "(?!)"
     """Where an id shows that its chat is a direct one."""
+    chat_has_users_id: bool = False
 
     def settings(self, config: Config) -> ChatPlatform:
         section: ChatPlatform = getattr(config.settings, self.name)
@@ -29,8 +34,8 @@ class Platform(Struct, frozen=True):
         return any((config.variable(name) or "").strip() for name in self.tokens)
 
     def spelled(self, typed: str) -> str:
-        """An id as the platform sends it. People paste mentions, such as `<@123>`."""
-        text = re.sub(r"^<[@#]!?(\w+)(?:\|.*)?>$", r"\1", typed.strip())
+        """An id as the platform sends it. People paste mentions, such as `<@123>`, or write `discord:123`."""
+        text = re.sub(r"^<[@#]!?(\w+)(?:\|.*)?>$", r"\1", re.sub(f"(?i)^{self.name}:", "", typed.strip()))
         return text.upper() if self.name == "slack" and text.isascii() else text
 
     def is_user(self, text: str) -> bool:
@@ -44,7 +49,7 @@ PLATFORMS = MappingProxyType(
     {
         each.name: each
         for each in (
-            Platform("telegram", ("TELEGRAM_BOT_TOKEN",), "allowed_chats", r"\d{1,20}", r"-?\d{1,20}", r"\d+"),
+            Platform("telegram", ("TELEGRAM_BOT_TOKEN",), "allowed_chats", r"\d{1,20}", r"-?\d{1,20}", r"\d+", True),
             Platform("discord", ("DISCORD_BOT_TOKEN",), "allowed_channels", r"\d{1,20}", r"\d{1,20}"),
             Platform(
                 "slack",
@@ -68,6 +73,6 @@ def platform_named(name: str) -> Platform:
 
 def listed(value: str | Iterable[str] | None) -> list[str]:
     """The entries of a list as people type it: with commas, semicolons or spaces, in brackets or in quotes."""
-    text = value if isinstance(value, str) else ",".join(value or ())
-    entries = (each.strip("[]\"'“”‘’\u200b\u200e\u200f\ufeff") for each in re.split(r"[\s,;，、]+", text))
+    text = value if isinstance(value, str) else "\n".join(value or ())
+    entries = (each.strip("[]\"'“”‘’\u200b\u200e\u200f\ufeff") for each in re.findall(_ENTRY, text))
     return list(dict.fromkeys(filter(None, entries)))

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from collections.abc import Callable
 
 from msgspec import Struct
 
@@ -30,6 +31,10 @@ class Seat(Struct, frozen=True):
     @property
     def key(self) -> str:
         return _digest(self.platform, self.chat, self.user, self.is_direct)
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.platform, self.chat
 
     def caller(self, context: Context) -> Caller:
         # History and memory are kept by caller, and what is said in private must not come up in a group.
@@ -65,9 +70,20 @@ def workspace_of(config: Config, seat: Seat, is_owner: bool) -> str:
 
 
 def open_guard(
-    started: Config, audit: Audit, seat: Seat, trust: Trust | None, is_owner: bool, approver: Approver | None
+    started: Config,
+    audit: Audit,
+    seat: Seat,
+    trust: Trust | None = None,
+    is_owner: bool = False,
+    approver: Approver | None = None,
+    on_notice: Callable[[str], object] = lambda _: None,
 ) -> Guard:
     """Under the settings as they are now, so that a tightened dial holds for the next session."""
+
+    def notify(notice: str) -> None:
+        logging.getLogger(__name__).info("%s: %s", seat.platform, notice)
+        on_notice(notice)
+
     config = load_config(workspace_of(started, seat, is_owner), started.profile, started.environ)
     if trust:
         check_is_confined(config, trust)
@@ -76,7 +92,7 @@ def open_guard(
         guest=not is_owner,
         approver=approver,
         caller=seat.caller(Context.INTERACTIVE if approver else Context.UNATTENDED),
-        on_notice=lambda notice: logging.getLogger(__name__).info("%s: %s", seat.platform, notice),
+        on_notice=notify,
     )
     # On one connection writers queue; on hundreds they would sleep and retry.
     guard.gate.session.audit = audit

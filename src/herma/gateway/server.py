@@ -14,6 +14,7 @@ from herma.gateway.door import Door
 from herma.gateway.outbox import Outbox
 from herma.gateway.pairing import Pairing
 from herma.gateway.platforms import PLATFORMS
+from herma.gateway.progress import Progress
 from herma.gateway.seats import check_workspaces
 from herma.gateway.sessions import Sessions
 from herma.gateway.trail import Trail
@@ -56,9 +57,10 @@ class Gateway:
         self.webhooks = Webhooks(config, self.trail, self._outbox, self.sessions)
 
     def warnings(self) -> list[str]:
+        found = trust_warnings(self.config, Pairing(self.config.profile_dir).users())
         if not self.channels:
-            return ["No chat platform has a token, such as TELEGRAM_BOT_TOKEN, so everyone is refused."]
-        return trust_warnings(self.config, Pairing(self.config.profile_dir).users())
+            return ["No chat platform has a token, such as TELEGRAM_BOT_TOKEN, so everyone is refused.", *found]
+        return found
 
     async def serve(
         self, stopping: asyncio.Event, on_ready: Callable[[tuple[str, ...]], object] = lambda _: None
@@ -75,8 +77,10 @@ class Gateway:
         door = Door(self.config, self._trust, self.trail, self._outbox, self.sessions)
         listeners = [asyncio.create_task(_keep_listening(*each, door)) for each in self.channels.items()]
         services = [asyncio.create_task(service.serve(stopping)) for service in self.services.values()]
-        helpers = [asyncio.create_task(self._keep_tidy(door)), asyncio.create_task(self._announce(on_ready))]
-        tasks = [*listeners, *services, *helpers]
+        progress = Progress(self.config.profile_dir, self.sessions, self._outbox)
+        announcing = asyncio.create_task(self._announce(on_ready))
+        upkeep = map(asyncio.create_task, (self._keep_tidy(door), self._keep_recording_refusals(), progress.follow()))
+        tasks = [*listeners, *services, announcing, *upkeep]
 
         def stop_if_failed(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and task.exception():
@@ -86,14 +90,16 @@ class Gateway:
             task.add_done_callback(stop_if_failed)
         try:
             await stopping.wait()
-            helpers[1].cancel()
+            announcing.cancel()
             await self._drain(door, services)
         finally:
             for task in (everything := [*tasks, *self._outbox.errands.tasks]):
                 task.cancel()
             endings = await asyncio.gather(*everything, return_exceptions=True)
             await asyncio.gather(*(channel.close() for channel in self.channels.values()), return_exceptions=True)
-            self.trail.record_refusals()
+            await self.trail.record_refusals()
+            await asyncio.get_running_loop().shutdown_default_executor()  # a cancelled write may still be going on
+            progress.finish()
             self.trail.database.close()
         for ending in endings[: len(tasks)]:
             if isinstance(ending, Exception):
@@ -121,18 +127,14 @@ class Gateway:
         _log.info("The gateway is running: %s.", ", ".join(names) or "nothing is configured")
 
     async def _keep_tidy(self, door: Door) -> None:
-        quiet_until = 0.0
         while True:
             await asyncio.sleep(_TIDY_SECONDS)
             for part in (self.sessions, self._outbox, door):
                 part.tidy()
-            if time.monotonic() >= quiet_until:
-                try:
-                    has_recorded = self.trail.record_refusals()
-                except HermaError as error:
-                    _log.error("%s", error)
-                    has_recorded = True
-                quiet_until = time.monotonic() + _SECONDS_BETWEEN_REFUSAL_ROWS * has_recorded
+
+    async def _keep_recording_refusals(self) -> None:
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_REFUSAL_ROWS if await self.trail.record_refusals() else _TIDY_SECONDS)
 
 
 async def _keep_listening(platform: str, channel: Channel, door: Door) -> None:

@@ -10,17 +10,19 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 
 from herma.config.schema.gateway import Gateway
+from herma.gateway.channel import Message
 from herma.gateway.outbox import Errands
 from herma.gateway.seats import Seat
 from herma.model import HermaError
+from herma.wording import counted
 
 _INTERRUPT_SECONDS = 0.1
 _LAST_SECONDS = 10
 _log = logging.getLogger(__name__)
 
 
-class Full(HermaError):
-    """A limit is reached. The message is fit for the sender."""
+class TurnedAway(HermaError):
+    """The message is fit for the sender."""
 
 
 class Session(ABC):
@@ -29,15 +31,27 @@ class Session(ABC):
     def __init__(self, seat: Seat, is_owner: bool) -> None:
         self.seat = seat
         self.is_owner = is_owner
-        self.waiting: deque[str] = deque()
+        self.waiting: deque[Message] = deque()
         """What is unanswered, the message under way included."""
         self.is_busy = False
         self.is_stopped = False
+        self.dropped = 0
+        """How many messages a stop has dropped, of which the sender has not been told."""
         self.must_close = False
         self.last_used = time.monotonic()
+        """While it is busy, when the message under way was started on."""
+
+    @property
+    def seconds_busy(self) -> float:
+        return time.monotonic() - self.last_used if self.is_busy else 0
+
+    @property
+    def is_asking(self) -> bool:
+        """Whether it waits for an approval."""
+        return False
 
     @abstractmethod
-    def answer(self, text: str) -> str: ...
+    def answer(self, message: Message) -> str: ...
 
     @abstractmethod
     async def say(self, text: str) -> None: ...
@@ -87,34 +101,35 @@ class Sessions:
         # Threads are made as they are needed, and a session uses one at a time.
         self._threads = ThreadPoolExecutor(sys.maxsize, "session")
 
-    def submit(self, seat: Seat, text: str, is_owner: bool, make: Callable[[], Session]) -> None:
-        """Raises `Full`."""
+    def submit(self, seat: Seat, message: Message, is_owner: bool, make: Callable[[], Session]) -> None:
+        """Raises `TurnedAway`."""
         limits, session = self._limits, self.open.get(seat)
         if self.is_draining:
-            raise Full("The gateway is stopping. Send that again when it is back.")
+            raise TurnedAway("The gateway is stopping. Send that again when it is back.")
         if session and session.must_close:
-            raise Full("Your last session is still closing. Send that again in a moment.")
+            raise TurnedAway("Your last session is still closing. Send that again in a moment.")
         if session and len(session.waiting) >= limits.max_waiting_messages:
-            raise Full(f"{limits.max_waiting_messages} messages are waiting already. Wait for their answers.")
+            raise TurnedAway(f"{limits.max_waiting_messages} messages are waiting already. Wait for their answers.")
         is_full = session is None and len(self.open) >= limits.max_sessions
         spare = min(self._idle(), key=lambda each: (each.is_owner, each.last_used), default=None) if is_full else None
         if is_full and not is_owner and (spare is None or spare.is_owner):
-            raise Full(f"All {limits.max_sessions} sessions are in use. Try again in a few minutes.")
+            raise TurnedAway(f"All {limits.max_sessions} sessions are in use. Try again in a few minutes.")
         if not self._rates.allows((seat.platform, seat.user)):
-            raise Full(f"The limit is {limits.messages_per_minute} messages a minute. Wait, and send that again.")
+            raise TurnedAway(f"The limit is {limits.messages_per_minute} messages a minute. Wait, and send that again.")
         if spare:
             self._close(spare)
         if session is None:
             session = self.open[seat] = make()
-        session.waiting.append(text)
+        session.waiting.append(message)
         if not session.is_busy:
-            session.is_busy = True
+            session.is_busy, session.last_used = True, time.monotonic()
             self._work.start(self._serve(session))
 
     def stop(self, session: Session) -> None:
         """Ends the reply under way, and drops what waits behind it."""
         while len(session.waiting) > 1:
             session.waiting.pop()
+            session.dropped += 1
         if session.is_busy and not session.is_stopped:
             session.is_stopped = True
             self._work.start(self._keep_interrupting(session))
@@ -155,23 +170,26 @@ class Sessions:
         try:
             while session.waiting and session.is_welcome():
                 text = "Stopped." if session.is_stopped else await self._answer(session, session.waiting[0])
+                if dropped := session.dropped:
+                    text += f"\nDropped unread: {counted(dropped, 'later message')}."
+                    session.dropped = 0
                 try:
                     if session.is_welcome():
                         await session.say(text)
                 except HermaError as error:
                     _log.error("%s", error)
                 session.waiting.popleft()
-                session.is_stopped = False
+                session.is_stopped, session.last_used = False, time.monotonic()
         finally:
             session.waiting.clear()
             session.is_busy = session.is_stopped = False
-            session.last_used = time.monotonic()
+            session.dropped = 0
             if session.must_close:
                 self._close(session)
 
-    async def _answer(self, session: Session, text: str) -> str:
+    async def _answer(self, session: Session, message: Message) -> str:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, session.answer, text)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, session.answer, message)
         except Exception as error:
             _log.error("%s: %s", session.seat.platform, error, exc_info=not isinstance(error, HermaError))
             return session.explain(error)

@@ -1,5 +1,6 @@
 """What the gateway itself logs and audits."""
 
+import asyncio
 import logging
 import os
 from collections import Counter, deque
@@ -12,12 +13,13 @@ from herma.config.loading import Config
 from herma.filters.visible import visible
 from herma.gateway.platforms import PLATFORMS
 from herma.guard.secrets import Secrets
-from herma.model import ActionKind
+from herma.model import ActionKind, HermaError
 from herma.store.audit import Audit, Entry
 from herma.store.database import Database
 
 _LOG_BYTES = 5 << 20
 _FATAL = "herma.fatal"
+_log = logging.getLogger(__name__)
 
 
 class Trail:
@@ -53,14 +55,17 @@ class Trail:
         self._refused[channel] += 1
         self._last_refused[channel] = user[:255]
 
-    def record_refusals(self) -> bool:
+    async def record_refusals(self) -> bool:
         """One row for each channel that has had any since the last call. Returns whether there were any."""
         refused, self._refused = self._refused, Counter()
         for channel, count in refused.items():
             user, text = self._last_refused[channel], f"messages from senders or chats that are not let in: {count}"
             last = f"; the last was from {self.secrets.user_id(user)}" if user else ""
-            logging.getLogger(__name__).warning("Refused %s %s%s", channel, text, last)
-            self.record(channel, user, text, "refused")
+            _log.warning("Refused %s %s%s", channel, text, last)
+            try:
+                await asyncio.to_thread(self.record, channel, user, text, "refused")
+            except HermaError as error:
+                _log.error("%s", error)
         return bool(refused)
 
 

@@ -38,6 +38,13 @@ class Trust(Struct, frozen=True):
     home_channel: str = ""
     pairs: bool = True
 
+    @property
+    def owner_chat(self) -> str:
+        """The sole owner's direct chat, where a chat has its user's id. It stands in for a home channel."""
+        owners = self.owners & (self.users | self.gateway_users)
+        is_known = PLATFORMS[self.platform].chat_has_users_id and len(owners) == len(self.owners) == 1
+        return next(filter(PLATFORMS[self.platform].is_user, owners), "") if is_known else ""
+
 
 class Entrant(Struct, frozen=True):
     platform: str
@@ -94,7 +101,7 @@ def read_trust(config: Config, platform: str) -> Trust:
         is_on(_ALLOW_ALL) and not _allowlists(config),
         ids(config.variable(f"{prefix}_OWNERS")) or (named if len(named) == 1 else frozenset()),
         ids(config.variable(f"{prefix}_{kind.chats_key.upper()}")) | ids(getattr(section, kind.chats_key)),
-        kind.spelled(home),
+        kind.spelled(", ".join(listed(home))),
         (behaviour or config.settings.unauthorized_dm_behavior) == "pair",
     )
 
@@ -110,7 +117,7 @@ def destination(trust: Mapping[str, Trust], target: str) -> tuple[str, str]:
     platform = platform_named(name)
     if platform.name not in trust:
         raise HermaError(f"Cannot deliver to {platform.name}: {platform.tokens[0]} is not set.")
-    if not (chat := platform.spelled(chat) or trust[platform.name].home_channel):
+    if not (chat := platform.spelled(chat) or trust[platform.name].home_channel or trust[platform.name].owner_chat):
         raise HermaError(f"Cannot deliver to {platform.name}: {platform.name.upper()}_HOME_CHANNEL is not set.")
     if not platform.is_chat(chat):
         raise HermaError(f"Cannot deliver to {chat[:80]!a}: it is not the id of a {platform.name} chat.")
@@ -157,7 +164,7 @@ def trust_warnings(config: Config, paired: Iterable[PairedUser]) -> list[str]:
         for entry in listed(config.variable(_LIST))
         if not any(_share_of(kind, [entry]) for kind in PLATFORMS.values())
     ]
-    return found
+    return [*found, *_unread_variables(config)]
 
 
 def _warnings(config: Config, trust: Trust, inside: list[Entrant]) -> Iterator[str]:
@@ -165,6 +172,8 @@ def _warnings(config: Config, trust: Trust, inside: list[Entrant]) -> Iterator[s
     for entry in sorted(trust.users - {ANYONE}):
         if not kind.is_user(entry):
             yield f"{prefix}_ALLOWED_USERS: {entry[:80]!a} is not a user id. Names are never matched."
+        elif name == "matrix" and entry != entry.lower():
+            yield f"{prefix}_ALLOWED_USERS: {entry[:80]!a} has capitals, and is matched exactly. Ids seldom have any."
     for entry in sorted({*trust.chats, trust.home_channel} - {ANYONE, ""}):
         if not kind.is_chat(entry):
             yield f"{entry[:80]!a} is not the id of a {name} chat. Names are never matched."
@@ -179,14 +188,30 @@ def _warnings(config: Config, trust: Trust, inside: list[Entrant]) -> Iterator[s
     has_guests = len(inside) > len(owners)
     if not owners:
         yield f"Nobody on {name} can approve anything. Set {prefix}_OWNERS."
-    elif has_guests and not trust.home_channel:
-        yield f"Guests' requests cannot reach the owners on {name}. Set {prefix}_HOME_CHANNEL."
+    elif has_guests and not (trust.home_channel or trust.owner_chat):
+        yield f"Guests' requests cannot reach the owners on {name}. Set {prefix}_HOME_CHANNEL to an id from /status."
     if inside[0].user_id == ANYONE and config.settings.terminal.backend == "local":
         yield f"The gateway does not start with both {inside[0].why} and the local backend."
     elif has_guests and config.settings.terminal.backend in ("local", "ssh"):
         yield f"On the {config.settings.terminal.backend} backend, users on {name} can read each other's files."
     if has_guests and config.settings.approvals.mode == "off":
         yield f"approvals.mode is off, so what guests on {name} do is not put to an owner."
+
+
+def _unread_variables(config: Config) -> Iterator[str]:
+    """A misspelt list would leave a door wider, or narrower, than it looks."""
+    from difflib import get_close_matches
+
+    known = [_LIST, _ALLOW_ALL, "MATRIX_HOMESERVER", *(token for kind in PLATFORMS.values() for token in kind.tokens)]
+    for kind in PLATFORMS.values():
+        endings = ("ALLOWED_USERS", "ALLOW_ALL_USERS", "OWNERS", "HOME_CHANNEL", "HOME_ROOM", kind.chats_key)
+        known += [f"{kind.name}_{ending}".upper() for ending in endings]
+    prefixes = tuple({name.partition("_")[0] + "_" for name in known})
+    for name in sorted({*map(str.upper, config.dotenv), *config.environ} - {*known}):
+        is_about_access = name.upper().startswith(prefixes) and re.search("(?i)ALLOW|OWNER|ADMIN", name)
+        meant = get_close_matches(name.upper(), known, 1, 0.6 if is_about_access else 0.85)
+        if meant or is_about_access:
+            yield f"{name[:80]} is not read." + "".join(f" The nearest that is: {each}." for each in meant)
 
 
 def _on(platform: str, users: Iterable[PairedUser]) -> dict[str, PairedUser]:
@@ -200,5 +225,5 @@ def _allowlists(config: Config) -> list[str]:
 
 def _share_of(kind: Platform, entries: Iterable[str]) -> list[str]:
     """The entries of the gateway's list that can be this platform's. `telegram:123` is Telegram's alone."""
-    ids = (kind.spelled(re.sub(f"(?i)^{kind.name}:", "", entry)) for entry in entries)
+    ids = (kind.spelled(entry) for entry in entries)
     return [each for each in ids if each == ANYONE or kind.is_user(each)]

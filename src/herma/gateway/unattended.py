@@ -29,8 +29,8 @@ class Errand:
         self._is_cancelled = False
         self._interrupt: Callable[[], None] | None = None
 
-    def guard(self) -> Guard:
-        return Guard(self._settings(), caller=self._caller, on_notice=self._on_notice)
+    def guard(self, config: Config | None = None) -> Guard:
+        return Guard(config or self._settings(), caller=self._caller, on_notice=self._on_notice)
 
     def reply(
         self, text: str, prior: Iterable[Message] = (), on_text: OnText | None = None, on_tool: OnTool | None = None
@@ -38,8 +38,8 @@ class Errand:
         with self.guard() as guard, Agent(guard, prior=prior) as agent, self._interruptible(agent.interrupt):
             return agent.reply(text, on_text=on_text, on_tool=on_tool)
 
-    def run(self, command: str, timeout: float | None) -> Result:
-        with self.guard() as guard, self._interruptible(guard.interrupt):
+    def run(self, guard: Guard, command: str, timeout: float | None) -> Result:
+        with self._interruptible(guard.interrupt):
             longest = guard.config.settings.terminal.timeout
             return guard.run(command, timeout=min(timeout or longest, longest))
 

@@ -1,5 +1,6 @@
 """Signed webhooks. Each delivery gets a new session in which nobody can be asked, and its body is only data."""
 
+import asyncio
 import base64
 import hashlib
 import hmac
@@ -7,19 +8,22 @@ import logging
 import re
 import time
 from collections.abc import Mapping
+from functools import partial
 
 from herma.agent.loop import Agent
 from herma.config.loading import Config
 from herma.config.schema.gateway import WebhookRoute
+from herma.gateway.channel import Message
 from herma.gateway.outbox import Outbox
 from herma.gateway.seats import Seat, open_guard
-from herma.gateway.sessions import Full, Session, Sessions
+from herma.gateway.sessions import Session, Sessions, TurnedAway
 from herma.gateway.trail import Trail
 from herma.model import HermaError
 
 _MIGRATIONS = ("CREATE TABLE webhook_deliveries (digest BLOB PRIMARY KEY) WITHOUT ROWID;",)
 _TOLERANCE_SECONDS = 300
 _SHORTEST_SECRET = 16
+_log = logging.getLogger(__name__)
 
 
 def standard_delivery(key: bytes, headers: Mapping[str, str], body: bytes) -> bytes | None:
@@ -48,18 +52,19 @@ class _Deliveries(Session):
         self._route = config.settings.webhook.routes[seat.user]
         self._agent: Agent | None = None
 
-    def answer(self, text: str) -> str:
-        guard = open_guard(self._config, self._trail.audit, self.seat, None, False, None)
-        with guard, Agent(guard) as self._agent:
+    def answer(self, message: Message) -> str:
+        route = self.seat.user
+        self._trail.record("webhook", route, f"a signed delivery of {len(message.text):,} characters", "allowed")
+        with open_guard(self._config, self._trail.audit, self.seat) as guard, Agent(guard) as self._agent:
             guard.gate.session.taint.trust_hosts_in(self._route.prompt)
-            reply = self._agent.reply(f"{self._route.prompt}\n\n{guard.admit(text, f'webhook {self.seat.user}')}")
+            reply = self._agent.reply(f"{self._route.prompt}\n\n{guard.admit(message.text, f'webhook {route}')}")
         return "\n\n".join(filter(None, (reply.text, reply.notice)))
 
     async def say(self, text: str) -> None:
         if self._route.deliver:
             await self._outbox.deliver(self._route.deliver, text)
         else:
-            logging.getLogger(__name__).info("Webhook %s: %s", self.seat.user, text)
+            _log.info("Webhook %s: %s", self.seat.user, text)
 
     def interrupt(self) -> None:
         if agent := self._agent:
@@ -83,29 +88,34 @@ class Webhooks:
             if route.deliver:
                 outbox.place_of(route.deliver)
 
-    def accept(self, name: str, headers: Mapping[str, str], body: bytes) -> tuple[int, str]:
-        """On the gateway's loop. Returns an HTTP status, and what it means."""
+    async def accept(self, name: str, headers: Mapping[str, str], body: bytes) -> tuple[int, str]:
+        """Returns an HTTP status, and what it means."""
         route = self.settings.routes.get(name)
         check = github_delivery if route and route.signature == "github" else standard_delivery
         if not route or not (delivery := check(self._keys[name], headers, body)):
             self._trail.count_refusal("webhook", "")
             return 401, "The signature is missing, wrong or too old."
-        seat, database = Seat("webhook", "", name), self._trail.database
-        database.ensure("webhooks", _MIGRATIONS)
+        seat, digest = Seat("webhook", "", name), hashlib.sha256(f"{name}/".encode() + delivery).digest()[:16]
+        message = Message("webhook", "", name, body.decode(errors="replace"), is_direct=True)
         try:
-            # A delivery that is turned away is not remembered, so that its sender can try again.
-            with database.transaction() as connection:
-                digest = hashlib.sha256(f"{name}/".encode() + delivery).digest()[:16]
-                if not connection.execute("INSERT OR IGNORE INTO webhook_deliveries VALUES (?)", (digest,)).rowcount:
-                    return 409, "That was delivered before."
-                self._trail.record("webhook", name, f"a signed delivery of {len(body)} bytes", "allowed")
-                text = body.decode(errors="replace")
-                self._sessions.submit(
-                    seat, text, False, lambda: _Deliveries(self.config, self._trail, self._outbox, seat)
-                )
-        except Full as error:
-            return 429, str(error)
+            if not await asyncio.to_thread(self._change, "INSERT OR IGNORE INTO webhook_deliveries VALUES (?)", digest):
+                return 409, "That was delivered before."
+            try:
+                session = partial(_Deliveries, self.config, self._trail, self._outbox, seat)
+                self._sessions.submit(seat, message, False, session)
+            except TurnedAway as error:
+                # Forgotten, so that its sender can try again.
+                await asyncio.to_thread(self._change, "DELETE FROM webhook_deliveries WHERE digest = ?", digest)
+                return 429, str(error)
+        except HermaError as error:
+            _log.error("Webhook %s: %s", name, error)
+            return 503, "It cannot be recorded just now. Send it again later."
         return 202, "Accepted."
+
+    def _change(self, statement: str, digest: bytes) -> bool:
+        self._trail.database.ensure("webhooks", _MIGRATIONS)
+        with self._trail.database.transaction() as connection:
+            return connection.execute(statement, (digest,)).rowcount > 0
 
 
 def _key(config: Config, name: str, route: WebhookRoute) -> bytes:

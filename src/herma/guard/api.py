@@ -13,7 +13,7 @@ from herma.guard.building import built_once
 from herma.guard.gate import Gate, Interrupted, Refused
 from herma.guard.judging import Judging
 from herma.guard.session import Session
-from herma.guard.taint import as_data
+from herma.guard.taint import as_data, before_data
 from herma.model import Caller, Context, Decision, HermaError
 
 if TYPE_CHECKING:
@@ -184,8 +184,9 @@ class Guard:
         """Inside it, ordinary changes share one checkpoint. Outside, each command is a turn of its own.
 
         `request` is the user's own words: the smart reviewer reads them, and the hosts in them count as approved.
+        They end where text from `admit` begins.
         """
-        self._session.request = "" if self._session.is_guest else request
+        self._session.request = "" if self._session.is_guest else before_data(request)
         self._session.taint.trust_hosts_in(self._session.request)
         return self._commands.turns.turn()
 

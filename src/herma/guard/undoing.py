@@ -23,3 +23,21 @@ def undo_between(gate: Gate, start: float, end: float) -> "UndoResult | None":
     if any(each.session != session.id for each in plan.covers):
         raise HermaError(f"Another session has changed the workspace since. `herma undo {own[-1].id}` undoes both.")
     return checkpoints.undo(plan, session.caller, session=session.id)
+
+
+def undo_earlier(gate: Gate) -> "UndoResult | None":
+    """Takes back the workspace's last change that still stands, if any session of the same caller made it."""
+    from herma.store.audit_search import Filter, actions
+    from herma.store.checkpoints.plan import last_standing
+
+    session, checkpoints = gate.session, gate.session.checkpoints
+    if (last := last_standing(checkpoints.history())) is None:
+        return None
+    makers = {
+        (row.entry.user, row.entry.channel)
+        for rows in actions(session.audit, Filter(session=last.session), 1)
+        for row in rows
+    }
+    if makers != {(session.secrets.user_id(session.caller.user), session.caller.channel)}:
+        return None
+    return checkpoints.undo(checkpoints.plan_undo(last.id), session.caller, session=session.id)

@@ -113,8 +113,9 @@ class Requests:
             return spent.rowcount == 1
 
     def _select(self, where: str, *values: object) -> list[StoredRequest]:
-        # Written down, so that setting the clock back revives nothing.
-        lapse = "UPDATE requests SET status = 'expired' WHERE status IN ('pending', 'approved') AND expires <= ?"
-        self.database.query(lapse, (time.time(),))
+        # Written down, so that setting the clock back revives nothing. Looking first spares a poll the write lock.
+        lapsed, now = "status IN ('pending', 'approved') AND expires <= ?", (time.time(),)
+        if self.database.query(f"SELECT 1 FROM requests WHERE {lapsed} LIMIT 1", now):
+            self.database.query(f"UPDATE requests SET status = 'expired' WHERE {lapsed}", now)
         rows = self.database.query(f"SELECT * FROM requests WHERE {where} ORDER BY created", values)
         return [StoredRequest(*row[:3], msgspec.convert(json.loads(row[3]), Question), *row[4:]) for row in rows]  # type: ignore[call-arg]

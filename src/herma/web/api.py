@@ -1,4 +1,4 @@
-"""The API server: OpenAI's chat completions, and the guard's check and run. Each request is a session of its own."""
+"""The API server: OpenAI's chat completions, and the guard's check and run. A request is a session of its own."""
 
 import asyncio
 import hashlib
@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -30,10 +30,12 @@ from herma.config.variables import switch
 from herma.gateway.platforms import listed
 from herma.gateway.seats import folder_named
 from herma.gateway.unattended import Errand
+from herma.guard.commands import Result
 from herma.guard.secrets import Secrets
 from herma.model import Caller, Context, Decision, HermaError
 from herma.policy.places import is_within
 from herma.web.completions import MODEL, Answer, ChatRequest, error_body, event, finish_reason
+from herma.web.kept_sessions import KeptSessions
 from herma.web.serving import authority, is_loopback, is_own_host, listen, read_body, serve_until
 
 T = TypeVar("T")
@@ -43,6 +45,9 @@ LARGEST_BODY = 4 << 20
 _SHORTEST_KEY = 16
 _KEEP_ALIVE_SECONDS = 10
 _LAST_WORDS_SECONDS = 5
+_CHECKS_AT_ONCE = 4
+_TIDY_SECONDS = 1
+_CALLER = Caller("api", "api", Context.UNATTENDED)
 _log = logging.getLogger("herma.api")
 
 
@@ -55,6 +60,7 @@ class _Check(Struct, frozen=True, forbid_unknown_fields=True):
 class _Run(Struct, frozen=True, forbid_unknown_fields=True):
     command: str
     timeout: Annotated[float, Meta(gt=0)] | None = None
+    session: str | None = None
 
 
 class ApiServer:
@@ -74,6 +80,8 @@ class ApiServer:
         self._config = _in_own_workspace(config)
         self._secrets = Secrets(self._config, always=True)
         self._threads = ThreadPoolExecutor(self._most, "api")
+        self._checkers = ThreadPoolExecutor(_CHECKS_AT_ONCE, "check")
+        self._kept = KeptSessions(self._most)
         self._working: set[Errand] = set()
         self._routes = Starlette(
             routes=[
@@ -87,6 +95,7 @@ class ApiServer:
             exception_handlers={HTTPException: lambda _, error: _refusal(self._as_http(error))},
         )
         self._routes.router.redirect_slashes = False
+        self._routes.router.default = self._no_such_path
 
     async def serve(self, stopping: asyncio.Event) -> None:
         """Once `stopping` is set, requests under way get `gateway.drain_seconds`, and are then interrupted."""
@@ -100,16 +109,20 @@ class ApiServer:
             app = CORSMiddleware(app, self._origins, allow_methods=("GET", "POST"), allow_headers=("*",))
         self.listening.set()
         drain_seconds = self._config.settings.gateway.drain_seconds
-        ending = asyncio.create_task(self._interrupt_late(stopping, drain_seconds))
-        with self._threads:
-            try:
+        upkeep = asyncio.create_task(self._keep_tidy(stopping, drain_seconds))
+        try:
+            with self._threads, self._checkers:
                 await serve_until(stopping, app, listener, drain_seconds + _LAST_WORDS_SECONDS)
-            finally:
-                ending.cancel()
+        finally:
+            upkeep.cancel()
+            await asyncio.to_thread(self._kept.tidy, 0)
 
-    async def _interrupt_late(self, stopping: asyncio.Event, seconds: float) -> None:
-        await stopping.wait()
-        await asyncio.sleep(seconds)
+    async def _keep_tidy(self, stopping: asyncio.Event, drain_seconds: float) -> None:
+        while not stopping.is_set():
+            await asyncio.to_thread(self._kept.tidy, self._config.settings.gateway.idle_seconds)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), _TIDY_SECONDS)
+        await asyncio.sleep(drain_seconds)
         for errand in self._working:
             errand.cancel()
 
@@ -123,7 +136,11 @@ class ApiServer:
             app = _refusal(HTTPException(403, "This Host is not in API_SERVER_ALLOWED_HOSTS."))
         elif "origin" in headers and {"*", headers["origin"].lower()}.isdisjoint(self._origins):
             app = _refusal(HTTPException(403, "This Origin is not in API_SERVER_CORS_ORIGINS."))
-        await app(scope, receive, send)
+        await app({**scope, "path": re.sub("/+", "/", scope["path"]).rstrip("/")}, receive, send)
+
+    async def _no_such_path(self, scope: Scope, receive: Receive, send: Send) -> None:
+        paths = ", ".join(route.path for route in self._routes.routes if isinstance(route, Route))
+        await _refusal(HTTPException(404, f"Not Found. The paths are: {paths}."))(scope, receive, send)
 
     async def _health(self, _: Request) -> Response:
         return _json({"status": "ok"})
@@ -145,14 +162,29 @@ class ApiServer:
                     return guard.check_url(asked.url)
                 return guard.check_command(asked.command or "", confined=asked.confined)
 
-        async with self._started(request, judge) as decision:
-            return _json(_judged(await decision))
+        if asked.confined:  # it may have to start the backend
+            async with self._started(request, judge) as decision:
+                return _json(_judged(await decision))
+        # It takes a moment, so it queues apart, and is never turned away because long work is under way.
+        errand = Errand(self._settings_now, _CALLER, _log.warning)
+        try:
+            return _json(_judged(await asyncio.get_running_loop().run_in_executor(self._checkers, judge, errand)))
+        except Exception as error:
+            raise self._as_http(error) from None
 
     async def _run(self, request: Request) -> Response:
         asked = await _parsed(request, _Run)
-        async with self._started(request, lambda errand: errand.run(asked.command, asked.timeout)) as running:
-            result = await running
-            return _json(msgspec.structs.asdict(result) | {"decision": _judged(result.decision)})
+
+        def work(errand: Errand) -> tuple[str | None, Result]:
+            if asked.session is None:
+                with errand.guard() as guard:
+                    return None, errand.run(guard, asked.command, asked.timeout)
+            with self._kept.using(asked.session, self._settings_now(), errand.guard) as (name, guard):
+                return name, errand.run(guard, asked.command, asked.timeout)
+
+        async with self._started(request, work) as running:
+            session, result = await running
+            return _json(msgspec.structs.asdict(result) | {"decision": _judged(result.decision), "session": session})
 
     async def _chat(self, request: Request) -> Any:
         asked = await _parsed(request, ChatRequest)
@@ -187,21 +219,25 @@ class ApiServer:
                 await send({"type": "http.response.start", "status": 200, "headers": headers})
             await send({"type": "http.response.body", "body": text.encode(), "more_body": more})
 
-        while True:
+        reply, unsent = None, ""
+        while reply is None:
             try:
-                piece = await asyncio.wait_for(pieces.get(), _KEEP_ALIVE_SECONDS)
+                async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
+                    piece = await pieces.get()
             except TimeoutError:
                 await write(": working\n\n")
                 continue
             if isinstance(piece, asyncio.Future):
-                break
-            if piece is None:
+                reply = piece
+            elif piece is None:
                 gap = "\n\n" * has_text
             elif piece:
-                await write(answer.chunk(content=gap + piece))
-                gap, has_text = "", True
+                unsent, gap, has_text = unsent + gap + piece, "", True
+            if unsent and pieces.empty():  # what has piled up goes as one chunk
+                await write(answer.chunk(content=unsent))
+                unsent = ""
         try:
-            ended = _finished(piece.result())
+            ended = _finished(reply.result())
         except Exception as error:
             if not has_started:
                 raise
@@ -218,7 +254,7 @@ class ApiServer:
             raise HTTPException(429, f"{self._most} requests are already under way.", {"Retry-After": "2"})
         if user and (len(user) > 256 or not user.isprintable()):
             raise HTTPException(400, '"user" must be at most 256 visible characters.')
-        caller = Caller(f"api:{user}" if user else "api", "api", Context.UNATTENDED)
+        caller = msgspec.structs.replace(_CALLER, user=f"api:{user}") if user else _CALLER
         errand = Errand(self._settings_now, caller, _log.warning)
         self._working.add(errand)
         done = asyncio.get_running_loop().run_in_executor(self._threads, work, errand)

@@ -27,5 +27,5 @@ class WebhookServer:
 
     async def _receive(self, request: Request) -> Response:
         body = await read_body(request, self._webhooks.settings.max_body_bytes)
-        status, message = self._webhooks.accept(request.path_params["name"], request.headers, body)
-        return PlainTextResponse(message, status, {"Retry-After": "60"} if status == 429 else None)
+        status, message = await self._webhooks.accept(request.path_params["name"], request.headers, body)
+        return PlainTextResponse(message, status, {"Retry-After": "60"} if status in (429, 503) else None)

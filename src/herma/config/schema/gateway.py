@@ -22,6 +22,7 @@ class Gateway(Section, frozen=True):
         Meta(description="What guests and webhooks may use too: `mcp_servers`, `credentials`, or both."),
     ] = ()
     max_message_chars: Annotated[int, Meta(gt=0, description="A longer message is refused.")] = 16_000
+    max_attachment_bytes: Annotated[int, Meta(ge=0, description="Of the text files with one message.")] = 100_000
     messages_per_minute: Annotated[int, Meta(gt=0, description="From one user, or to one webhook route.")] = 30
     max_waiting_messages: Annotated[int, Meta(gt=0, description="Unanswered messages in one conversation.")] = 20
     max_sessions: Annotated[int, Meta(gt=0, le=4096, description="Open sessions. Owners always get one.")] = 256

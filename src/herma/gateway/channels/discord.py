@@ -1,12 +1,14 @@
 """Discord, over its WebSocket. The library keeps to the rate limits, and resumes a dropped connection."""
 
 import re
+from functools import partial
 
 import aiohttp
 import discord
 import yarl
 
 from herma.config.loading import Config
+from herma.gateway.attachments import Attachment, download
 from herma.gateway.channel import Button, Channel, Inbox, Message, TryAgain
 from herma.model import HermaError
 
@@ -55,6 +57,10 @@ class Discord(Channel):
             raise TryAgain(error) from None
         return str(sent.id)
 
+    async def show_typing(self, chat: str) -> None:
+        assert self._client
+        await self._client.get_partial_messageable(int(chat)).typing()
+
     def escaped(self, text: str) -> str:
         return re.sub(_MARKUP, lambda found: found[1] or f"\\{found[0]}", text)
 
@@ -80,12 +86,13 @@ class _Client(discord.Client):
                 str(message.reference.message_id or "") if message.reference else "",
                 bool(mentions) or any(each.id == self.user.id for each in message.mentions),
                 str(getattr(message.channel, "parent_id", "")),
+                tuple(Attachment(each.filename, partial(download, each.url)) for each in message.attachments),
             )
         )
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         value = str(dict(interaction.data or {}).get("custom_id", ""))
-        note = self._inbox.press("discord", str(interaction.channel_id), str(interaction.user.id), value)
+        note = await self._inbox.press("discord", str(interaction.channel_id), str(interaction.user.id), value)
         if note:
             await interaction.response.send_message(note, ephemeral=True)
         elif note is not None:

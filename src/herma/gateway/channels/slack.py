@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
@@ -11,6 +13,7 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
 from herma.config.loading import Config
+from herma.gateway.attachments import Attachment, download
 from herma.gateway.channel import Button, Channel, Inbox, Message, Pace, TryAgain
 from herma.model import HermaError
 
@@ -31,15 +34,14 @@ class Slack(Channel):
     async def listen(self, inbox: Inbox) -> None:
         async def on_request(_: object, request: SocketModeRequest) -> None:
             # Nothing is awaited before a message is passed on, so that none overtakes another.
-            payload, note = request.payload, None
+            payload = request.payload
             if request.type == "events_api":
                 self._read(payload.get("event", {}), inbox)
-            elif payload.get("type") == "block_actions":
-                chat, user = payload["channel"]["id"], payload["user"]["id"]
-                note = inbox.press("slack", chat, user, payload["actions"][0].get("value", ""))
             await socket.send_socket_mode_response({"envelope_id": request.envelope_id})
-            if note:
-                await self._web.chat_postEphemeral(channel=chat, user=user, text=self.escaped(note))
+            if payload.get("type") == "block_actions":
+                chat, user = payload["channel"]["id"], payload["user"]["id"]
+                if note := await inbox.press("slack", chat, user, payload["actions"][0].get("value", "")):
+                    await self._web.chat_postEphemeral(channel=chat, user=user, text=self.escaped(note))
 
         socket = SocketModeClient(self._app_token, web_client=self._web)
         socket.socket_mode_request_listeners.append(on_request)
@@ -103,8 +105,15 @@ class Slack(Channel):
                 event.get("ts", ""),
                 reply_to=event.get("thread_ts", ""),
                 is_addressed=bool(mentions) or event.get("parent_user_id") == self._me,
+                attachments=tuple(map(self._attachment, event.get("files", ()))),
             )
         )
+
+    def _attachment(self, file: dict[str, Any]) -> Attachment:
+        name, url, api = file.get("name") or "file", file.get("url_private_download", ""), urlsplit(self._web.base_url)
+        # The download carries the token, and a shared file may lie on any server.
+        is_slacks = url.startswith((f"{api.scheme}://{api.netloc}/", f"{api.scheme}://files.{api.netloc}/"))
+        return Attachment(name, partial(download, url, token=self._web.token or "") if is_slacks else None)
 
 
 def _plain(text: str) -> dict[str, Any]:

@@ -1,15 +1,19 @@
 """Telegram, by long polling."""
 
+import asyncio
 import re
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 import telegram
+from msgspec.structs import replace
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, MessageEntity
 from telegram.error import BadRequest, InvalidToken, NetworkError, RetryAfter, TelegramError
 from telegram.request import HTTPXRequest
 
 from herma.config.loading import Config
+from herma.gateway.attachments import Attachment, download
 from herma.gateway.channel import Button, Channel, Inbox, Message, Pace, TryAgain
 from herma.gateway.outbox import Errands, utf16_length
 from herma.model import HermaError
@@ -18,6 +22,11 @@ from herma.model import HermaError
 _LIVE = r"(?<![A-Za-z0-9_])(?:@|(?<!/)/)\w\S*"
 _MOST_ENTITIES = 100
 _POLL_SECONDS = 30
+# A client sends a long text as several messages, each of them nearly full but the last.
+_PART_LENGTHS = range(3500, 4097)
+_NEXT_PART_SECONDS = 1
+_MOST_JOINED = 1 << 20
+_NOT_TEXT = ("photo", "video", "video_note", "voice", "audio", "sticker", "location", "contact", "poll")
 
 
 class Telegram(Channel):
@@ -28,7 +37,9 @@ class Telegram(Channel):
         super().__init__(config)
         origin = config.settings.telegram.base_url.rstrip("/").removesuffix("/bot") or "https://api.telegram.org"
         request = HTTPXRequest(connection_pool_size=8, pool_timeout=60, read_timeout=30)
-        self._bot = telegram.Bot(self.variable("TELEGRAM_BOT_TOKEN"), f"{origin}/bot", request=request)
+        token = self.variable("TELEGRAM_BOT_TOKEN")
+        self._bot = telegram.Bot(token, f"{origin}/bot", f"{origin}/file/bot", request=request)
+        self._unfinished: dict[tuple[str, str], tuple[Message, asyncio.TimerHandle]] = {}
         self._offset = 0
         self._errands = Errands()
 
@@ -41,10 +52,8 @@ class Telegram(Channel):
                     self._offset = update.update_id + 1
                     if update.message:
                         self._read(update.message, inbox)
-                    elif (query := update.callback_query) and query.message:
-                        chat, user = str(query.message.chat.id), str(query.from_user.id)
-                        if (note := inbox.press("telegram", chat, user, query.data or "")) is not None:
-                            self._errands.start(query.answer(note[:200]))
+                    elif update.callback_query:
+                        self._errands.start(self._pressed(update.callback_query, inbox))
         except InvalidToken:
             raise HermaError("Telegram does not accept TELEGRAM_BOT_TOKEN.") from None
 
@@ -70,6 +79,9 @@ class Telegram(Channel):
             raise error if isinstance(error, BadRequest) else TryAgain(error) from None
         return str(sent.message_id)
 
+    async def show_typing(self, chat: str) -> None:
+        await self._bot.send_chat_action(chat, "typing")
+
     async def close(self) -> None:
         if self._offset:
             # Or the next gateway would be given the last messages again.
@@ -84,25 +96,60 @@ class Telegram(Channel):
         kinds = ("message", "callback_query")
         return await self._bot.get_updates(self._offset, timeout=timedelta(seconds=seconds), allowed_updates=kinds)
 
+    async def _pressed(self, query: telegram.CallbackQuery, inbox: Inbox) -> None:
+        chat = str(query.message.chat.id) if query.message else ""
+        if (note := await inbox.press("telegram", chat, str(query.from_user.id), query.data or "")) is not None:
+            await query.answer(note[:200])
+
     def _read(self, message: telegram.Message, inbox: Inbox) -> None:
         # What is sent in a chat's name comes from one stand-in user, whoever wrote it.
         if not (sender := message.from_user) or sender.is_bot or message.sender_chat:
             return
-        text, mentions = re.subn(f"(?i)@{re.escape(self._bot.username)}\\b", "", message.text or message.caption or "")
+        written = message.text or message.caption or ""
+        text, mentions = re.subn(f"(?i)@{re.escape(self._bot.username)}\\b", "", written)
+        attachments = [Attachment(kind.replace("_", " ")) for kind in _NOT_TEXT if getattr(message, kind)]
+        if document := message.document:
+            attachments.append(Attachment(document.file_name or "file", partial(self._download, document)))
+        if message.forward_origin and text:
+            # Someone else's words are no command, no answer and no approval of a host.
+            attachments.append(Attachment("forwarded message", partial(_encoded, text)))
+            text = ""
         replied = message.reply_to_message
         if replied and replied.forum_topic_created:
             replied = None
-        inbox.receive(
-            Message(
-                "telegram",
-                str(message.chat.id),
-                str(sender.id),
-                # Someone else's words are no command and no answer.
-                f"[Forwarded] {text}" if message.forward_origin and text else text,
-                message.chat.type == "private",
-                str(message.message_id),
-                sender.full_name,
-                str(replied.message_id) if replied else "",
-                bool(mentions or (replied and replied.from_user and replied.from_user.id == self._bot.id)),
-            )
+        read = Message(
+            "telegram",
+            str(message.chat.id),
+            str(sender.id),
+            text,
+            message.chat.type == "private",
+            str(message.message_id),
+            sender.full_name,
+            str(replied.message_id) if replied else "",
+            bool(mentions or (replied and replied.from_user and replied.from_user.id == self._bot.id)),
+            attachments=tuple(attachments),
         )
+        self._join(read, bool(text) and utf16_length(written) in _PART_LENGTHS, inbox)
+
+    def _join(self, message: Message, may_go_on: bool, inbox: Inbox) -> None:
+        """Holds a part back, so that the agent does not act on half of a text."""
+        key = (message.chat, message.user)
+        if held := self._unfinished.pop(key, None):
+            start, timer = held
+            timer.cancel()
+            text, attachments = f"{start.text}\n{message.text}", start.attachments + message.attachments
+            message = replace(start, text=text, attachments=attachments)
+        if may_go_on and len(message.text) < _MOST_JOINED:
+            timer = asyncio.get_running_loop().call_later(
+                _NEXT_PART_SECONDS, lambda: inbox.receive(self._unfinished.pop(key)[0])
+            )
+            self._unfinished[key] = (message, timer)
+        else:
+            inbox.receive(message)
+
+    async def _download(self, document: telegram.Document, most: int) -> bytes:
+        return await download((await self._bot.get_file(document.file_id)).file_path or "", most)
+
+
+async def _encoded(text: str, _most: int) -> bytes:
+    return text.encode(errors="replace")

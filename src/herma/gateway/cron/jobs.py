@@ -110,7 +110,10 @@ class Cron:
                 output = Secrets(self.config).redact(str(error))
             finally:
                 limit.cancel()
-                self.jobs.finish(job, number, status, output)
+                try:
+                    self.jobs.finish(job, number, status, output)
+                except HermaError as error:  # the reply is still worth delivering
+                    output += f"\n\nThis run could not be recorded. {error}"
             return Run(number, job.id, due, started, status, output)
 
     @contextmanager

@@ -99,12 +99,12 @@ def make_plan(store: Store, prefix: str | None) -> UndoPlan:
         tuple(planner.conflicts),
         tuple(planner.left),
         git_moved=store.note(GIT_MOVED) >= target.time,
-        earlier=_last_standing(history[end:]),
+        earlier=last_standing(history[end:]),
         continues=cut_short if cut_short and cut_short.undoes == target.id else None,
     )
 
 
-def _last_standing(history: list[Checkpoint]) -> Checkpoint | None:
+def last_standing(history: list[Checkpoint]) -> Checkpoint | None:
     """The newest command that has not been undone."""
     skip_to = ""
     for checkpoint in history:
