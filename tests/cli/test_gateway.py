@@ -14,6 +14,7 @@ from herma.gateway.pairing import Pairing
 from herma.model import HermaError
 from herma.store.database import Database
 from herma.store.requests import Requests
+from herma.store.running import running_sessions
 from tests.conftest import HERMA
 from tests.gateway.fakes import Telegram, until
 from tests.gateway.rig import ASKS, obey, write_profile
@@ -44,6 +45,7 @@ def test_after_a_kill_nothing_is_lost_and_nothing_is_approved(herma, home, fake,
             assert "approved" in fake.ask(fake.owner, "always") + fake.next(fake.owner).text
             fake.say(fake.owner, f"run {ASKS}-never")
             prompt = fake.next(fake.owner)
+            until(lambda: any(fake.owner in each.read_text() for each in profile.glob("cache/unanswered.json")))
             second = herma(*argv[1:])
             assert second.returncode == 3 and "already running" in second.stderr
             assert f"process {first.pid}: telegram, cron" in herma("gateway", "status").stdout
@@ -55,6 +57,7 @@ def test_after_a_kill_nothing_is_lost_and_nothing_is_approved(herma, home, fake,
     assert herma("gateway", "status").returncode == 1
 
     assert herma("gateway", "restart", "--allow-root").stdout.startswith("Running as process")
+    assert "ended while it was working" in fake.next(fake.owner).text
     fake.press(fake.owner, fake.owner, prompt.buttons["Once"])
     assert until(lambda: fake.notes) == ["That request is not open here."]
     with closing(Database(profile)) as database:
@@ -69,6 +72,23 @@ def test_after_a_kill_nothing_is_lost_and_nothing_is_approved(herma, home, fake,
     assert herma("gateway", "restart", "--allow-root").returncode == 3 and process.running(str(profile))
     assert herma("gateway", "stop").stdout.startswith("Stopped") and not process.running(str(profile))
     assert "has stopped" in (profile / "logs/gateway.log").read_text()
+
+
+def test_an_incident_stops_a_dashboard_that_covers_the_profile(herma, home):
+    herma("profile", "create", "other")
+    argv, pipe = ["dashboard", "--port", "0"], {"cwd": home, "stdout": subprocess.PIPE}
+    with (
+        subprocess.Popen([HERMA, *argv], **pipe) as all_,
+        subprocess.Popen([HERMA, "-p", "other", *argv], **pipe) as own,
+    ):
+        try:
+            until(lambda: len(running_sessions(str(home / ".herma"))) == 2)
+            result = herma("incident")
+            assert result.returncode == 0 and f"the dashboard, process {all_.pid}" in result.stdout
+            assert (all_.wait(10), own.poll()) == (0, None)
+        finally:
+            all_.kill()
+            own.kill()
 
 
 def test_root_needs_a_flag(monkeypatch):
@@ -135,5 +155,5 @@ def test_who(herma, home):
         ["telegram", "1", "owner", "TELEGRAM_ALLOWED_USERS"],
         ["telegram", "2", "guest", "paired", "(Bo)"],
     ]
-    assert "TELEGRAM_HOME_CHANNEL" in result.stderr
+    assert "Guests get no MCP servers" in result.stderr and "Warning" not in result.stderr
     assert json.loads(herma("gateway", "who", "--json").stdout)["why"] == "paired"

@@ -13,6 +13,7 @@ from herma.model import Action, ActionKind, Caller
 from herma.store.audit import Audit, Entry
 from herma.store.requests import Question, Requests
 from herma.web.dashboard.chart import chart_of
+from herma.web.dashboard.summary import Summary
 from tests.web.running import Page
 
 ME = f"dashboard:{local_user()}"
@@ -75,7 +76,7 @@ def test_the_trail_is_searched_and_paged_and_stays_text(owner, database):
 
 
 def test_the_chart_counts_each_action_once_in_its_period(database, monkeypatch):
-    audit, now = Audit(database), time.time_ns()
+    audit, now, summary = Audit(database), time.time_ns(), Summary("")
     for days, verdict, request, outcomes in (
         (0, "ask", "a", ("approved", "approved", "finished")),
         (0, "deny", "", ("refused", "refused")),
@@ -86,8 +87,10 @@ def test_the_chart_counts_each_action_once_in_its_period(database, monkeypatch):
             patch.setattr(time, "time_ns", lambda days=days: now - days * 86_400 * 10**9)
             for outcome in outcomes:
                 audit.append(Entry("s", "u", "cli", "command", "x", verdict=verdict, outcome=outcome, request=request))
-    assert chart_of(audit, "24h").totals == {"ask": 1, "deny": 2}
-    month = chart_of(audit, "30d")
+                summary.verdicts(audit)
+    assert chart_of(Summary("").verdicts(audit), "24h").totals == {"ask": 1, "deny": 2}
+    assert summary.verdicts(audit) == Summary("").verdicts(audit)
+    month = chart_of(summary.verdicts(audit), "30d")
     assert month.totals == {"allow": 1, "ask": 1, "deny": 2}
     assert next(bar for bar in reversed(month.bars) if bar.parts).parts == (("deny", 50, 50), ("ask", 25, 25))
 

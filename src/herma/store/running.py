@@ -12,6 +12,8 @@ from herma.config.files import ensure_private_dir
 from herma.config.loading import Config
 
 RUNNING = "running"
+DASHBOARD = "dashboard"
+"""Stands for a session's id in the record of a dashboard, which has no backend."""
 
 
 class RunningSession(Struct, frozen=True):

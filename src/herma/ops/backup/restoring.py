@@ -90,7 +90,9 @@ def check_is_idle(home: Home) -> None:
         if process.running(home.path if name == DEFAULT_PROFILE else f"{home.path}/profiles/{name}"):
             raise HermaError(f"A gateway is running, so nothing was changed. Run `herma -p {name} gateway stop`.")
     if pids := sorted({each.pid for each in running_sessions(home.path)}):
-        raise HermaError(f"Sessions are running (process {', '.join(map(str, pids))}). End them; nothing was changed.")
+        raise HermaError(
+            f"Sessions or dashboards are running (process {', '.join(map(str, pids))}). End them; nothing was changed."
+        )
 
 
 def _finish(home: Home) -> str | None:

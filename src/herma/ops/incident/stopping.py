@@ -1,4 +1,4 @@
-"""Stops one profile's gateway and sessions. A process is known by its own record, and never by its name."""
+"""Stops one profile's gateway, dashboards and sessions. A process is known by its own record, and never by its name."""
 
 import os
 import signal
@@ -9,10 +9,11 @@ from contextlib import suppress
 from msgspec import Struct
 
 from herma.config.files import ensure_private_dir
+from herma.config.home import DEFAULT_PROFILE
 from herma.config.lock import lock_path
 from herma.gateway import process
 from herma.model import HermaError
-from herma.store.running import RunningSession, birth, running_sessions
+from herma.store.running import DASHBOARD, RunningSession, birth, running_sessions
 
 _CLOSING_SECONDS = 10
 _PARTING_SECONDS = 2
@@ -20,6 +21,7 @@ _PARTING_SECONDS = 2
 
 class Stopped(Struct, frozen=True):
     gateway: process.Running | None
+    dashboards: tuple[RunningSession, ...]
     sessions: tuple[RunningSession, ...]
     environments: tuple[dict[str, str], ...]
     """What those processes were started with, where the system tells."""
@@ -31,14 +33,18 @@ def lock_and_stop(home: str, profile: str, profile_dir: str, problems: list[str]
         earlier = running_sessions(home, profile)  # one that is quick to see the lock withdraws its record
     finally:
         _lock(lock_path(home, profile))
-    sessions, gateway = list(dict.fromkeys(earlier + running_sessions(home, profile))), None
-    reachable = {each.pid: birth(each.pid) for each in sessions if each.is_within_reach}
+    sessions = [each for each in dict.fromkeys(earlier + running_sessions(home, profile)) if each.id != DASHBOARD]
+    # The default profile's dashboard can change every profile.
+    covering = (profile, DEFAULT_PROFILE)
+    dashboards = [each for each in running_sessions(home) if each.id == DASHBOARD and each.profile in covering]
+    recorded, gateway = sessions + dashboards, None
+    reachable = {each.pid: birth(each.pid) for each in recorded if each.is_within_reach}
     try:
         gateway = process.running(profile_dir)
     except HermaError as error:
         problems.append(f"{error} Stop it there.")
     environments = tuple(map(_environment, {*reachable, *([gateway.pid] if gateway else [])}))
-    own = {each.pid: reachable[each.pid] for each in sessions if each.is_herma and each.pid in reachable}
+    own = {each.pid: reachable[each.pid] for each in recorded if each.is_herma and each.pid in reachable}
     own |= {gateway.pid: gateway.birth} if gateway else {}
 
     def alive() -> list[int]:
@@ -58,7 +64,8 @@ def lock_and_stop(home: str, profile: str, profile_dir: str, problems: list[str]
         f"The session {each.id} has not closed its {each.backend} backend. End its program, process {each.pid}."
         for each in still_open()
     ]
-    return Stopped(gateway, tuple(sessions), environments)
+    problems += [f"Stop the dashboard yourself: process {each.pid}." for each in dashboards if each.pid not in own]
+    return Stopped(gateway, tuple(dashboards), tuple(sessions), environments)
 
 
 def _lock(path: str) -> None:

@@ -143,14 +143,22 @@ class Checkpoints:
             self._catch_up_with_running(store)
             return store.history(counted=True)
 
-    def diff(self, checkpoint_id: str | None, redact: Callable[[str], str]) -> "list[FileDiff]":
-        """What one checkpoint's commands changed, redacted and fit to show. None means the newest."""
+    def diff(self, checkpoint_id: str | None, redact: Callable[[str], str], most_lines: int = 0) -> "list[FileDiff]":
+        """What one checkpoint's commands changed, redacted and fit to show. None means the newest.
+
+        With `most_lines`, it ends with the file that takes it past so many.
+        """
         from herma.store.checkpoints.diffs import diffs_of
         from herma.store.checkpoints.plan import find
 
         with self._open_existing() as store:
             self._catch_up_with_running(store)
-            return list(diffs_of(store, find(store.history(), checkpoint_id), redact))
+            files, lines = [], 0
+            for file in diffs_of(store, find(store.history(), checkpoint_id), redact):
+                files.append(file)
+                if 0 < most_lines < (lines := lines + file.text.count("\n")):
+                    break
+            return files
 
     def plan_undo(self, checkpoint_id: str | None = None) -> "UndoPlan":
         """What going back to a checkpoint would do. None means the newest, or completing an undo that was cut short."""

@@ -16,7 +16,8 @@ _MOST_SHOWN = 100
 
 def show(visit: Visit) -> Response:
     refused = latest(visit, Filter(outcome="refused"), 4)
-    return visit.page("approvals", requests=_waiting(visit), chart=chart_of(visit.audit, "7d"), events=refused)
+    chart = chart_of(visit.summary.verdicts(visit.audit), "7d")
+    return visit.page("approvals", requests=_waiting(visit), chart=chart, events=refused)
 
 
 def waiting(visit: Visit) -> Response:

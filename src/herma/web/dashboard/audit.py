@@ -38,7 +38,7 @@ def show(visit: Visit) -> Response:
     # A long command starts far before it ends. Going on from the earliest last row may repeat one, but skips none.
     onward = min(each.last_time for each in events) if len(events) == _PAGE else None
     older = visit.url("audit", **wanted, period=period, until=onward) if onward else ""
-    chart = chart_of(visit.audit, period or "30d")
+    chart = chart_of(visit.summary.verdicts(visit.audit), period or "30d")
     return visit.page("audit", events=events, wanted=wanted, period=period, periods=PERIODS, chart=chart, older=older)
 
 

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from msgspec import Struct
 
-from herma.store.audit import Audit
+from herma.web.dashboard.summary import SLOT_SECONDS
 
 _HOUR = 3600
 # The rare ones go at the bottom, where a common baseline lets them be compared.
@@ -48,22 +48,16 @@ class Chart(Struct, frozen=True):
     totals: Counter[str]
 
 
-def chart_of(audit: Audit, period_name: str) -> Chart:
+def chart_of(verdicts: Counter[tuple[int, str]], period_name: str) -> Chart:
+    """`verdicts` are a `Summary`'s."""
     period, now = PERIODS[period_name], time.time()
     offset = time.localtime(now).tm_gmtoff
     first = int((now + offset) // period.step) + 1 - period.bars
     start = first * period.step - offset
-    with audit.database.snapshot() as connection:
-        rows = connection.execute(
-            # An action has a row for its decision, and may have others for an answer and its ending.
-            "SELECT (time - :start) / :step AS bar, verdict, count(DISTINCT iif(request = '', id, request)) "
-            "FROM audit INDEXED BY audit_time WHERE time >= :start AND time < :end AND verdict != '' "
-            "AND outcome NOT IN ('finished', 'failed', 'timed_out', 'interrupted') GROUP BY bar, verdict",
-            {"start": start * 10**6, "step": period.step * 10**6, "end": (start + period.seconds) * 10**6},
-        ).fetchall()
     counts: list[Counter[str]] = [Counter() for _ in range(period.bars)]
-    for bar, verdict, count in rows:
-        counts[bar][verdict] = count
+    for (slot, verdict), count in verdicts.items():
+        if 0 <= (bar := (slot * SLOT_SECONDS - start) // period.step) < period.bars:
+            counts[bar][verdict] += count
     top = _round_above(max(each.total() for each in counts))
     bars = tuple(_bar(period, first + index, each, top) for index, each in enumerate(counts))
     return Chart(period.title, bars, top, sum(counts, Counter()))

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from herma.filters.visible import visible
+from herma.wording import counted
 
 
 class Renderer:
@@ -52,7 +53,7 @@ def _when(moment: float) -> str:
 
 
 def _count(number: int, noun: str = "") -> str:
-    return f"{number:,} {noun}{'s' * (bool(noun) and number != 1)}".rstrip()
+    return counted(number, noun) if noun else f"{number:,}"
 
 
 def _cut(text: str, most: int) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
 from starlette.datastructures import QueryParams
@@ -16,11 +16,14 @@ from herma.config.loading import Config
 from herma.config.ports import DASHBOARD_PORT
 from herma.guard.secrets import Secrets
 from herma.model import HermaError
-from herma.web.dashboard import approvals, audit, dials, pairing
-from herma.web.dashboard.checkpoints import CheckpointPages
+from herma.store.audit import Audit
+from herma.store.database import Database
+from herma.store.running import DASHBOARD, Registration
+from herma.web.dashboard import approvals, audit, checkpoints, dials, pairing
 from herma.web.dashboard.entrance import Entrance
 from herma.web.dashboard.logins import Login, is_same
 from herma.web.dashboard.rendering import Renderer
+from herma.web.dashboard.summary import Summary
 from herma.web.dashboard.visit import Visit, profiles_in_view
 from herma.web.serving import authority, is_loopback, is_own_host, listen, read_body, serve_until
 
@@ -58,7 +61,7 @@ class Dashboard:
         self.url = self.entrance.base_url = public or f"http://{authority(host, self.port)}"
         self.is_exposed = not (self.url.startswith("https:") or is_loopback(host))
         self._names = {host, urlsplit(self.url).hostname or host}
-        checkpoints = CheckpointPages()
+        self._summaries: dict[str, Summary] = {}
         self._pages: dict[tuple[str, str], Callable[[Visit], Response]] = {
             ("GET", "approvals"): approvals.show,
             ("GET", "approvals/waiting"): approvals.waiting,
@@ -76,7 +79,23 @@ class Dashboard:
         }
 
     async def serve(self, stopping: asyncio.Event) -> None:
-        await serve_until(stopping, self._app, self._listener, _DRAIN_SECONDS)
+        registration = Registration(self._config, DASHBOARD)  # for `herma incident`
+        reading = asyncio.create_task(asyncio.to_thread(self._read_ahead))
+        try:
+            await serve_until(stopping, self._app, self._listener, _DRAIN_SECONDS)
+        finally:
+            registration.withdraw()
+            await reading
+
+    def _summary(self, profile: str) -> Summary:
+        return self._summaries.setdefault(profile, Summary(self._config.workspace))
+
+    def _read_ahead(self) -> None:
+        """A long trail takes a second or two, which pass while the link is opened. A page reports any failure."""
+        with suppress(HermaError), closing(Database(self._config.profile_dir)) as database:
+            summary = self._summary(self._config.profile)
+            summary.verdicts(Audit(database))
+            summary.folders(Audit(database))
 
     async def _app(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -115,7 +134,8 @@ class Dashboard:
     def _visit(self, login: Login, method: str, profile: str, page: str, fields: QueryParams) -> Response:
         if (method, page) not in self._pages or profile not in profiles_in_view(self._config):
             raise HTTPException(404, "There is no such page.")
-        visit = Visit(self._config, self._renderer, login, profile, page.partition("/")[0], fields)
+        section = page.partition("/")[0]
+        visit = Visit(self._config, self._renderer, login, profile, self._summary(profile), section, fields)
         with closing(visit.database):
             try:
                 return self._pages[method, page](visit)

@@ -18,6 +18,7 @@ from herma.store.database import Database
 from herma.store.requests import Requests
 from herma.web.dashboard.logins import Login
 from herma.web.dashboard.rendering import Renderer
+from herma.web.dashboard.summary import Summary
 
 
 def profiles_in_view(started: Config) -> list[str]:
@@ -29,9 +30,17 @@ def profiles_in_view(started: Config) -> list[str]:
 
 class Visit:
     def __init__(
-        self, started: Config, renderer: Renderer, login: Login, profile: str, section: str, fields: QueryParams
+        self,
+        started: Config,
+        renderer: Renderer,
+        login: Login,
+        profile: str,
+        summary: Summary,
+        section: str,
+        fields: QueryParams,
     ) -> None:
-        self.started = started
+        self._started = started
+        self.summary = summary
         self.login = login
         self.profile = profile
         self.fields = fields
@@ -44,7 +53,7 @@ class Visit:
     @cached_property
     def config(self) -> Config:
         """As it is now, and without the files of whichever project the dashboard was started in."""
-        return load_config("/", self.profile, self.started.environ)
+        return load_config("/", self.profile, self._started.environ)
 
     @cached_property
     def audit(self) -> Audit:
@@ -66,7 +75,7 @@ class Visit:
 
     def page(self, name: str, status: int = 200, **values: Any) -> Response:
         messages, self.login.messages[:] = self.login.messages[:], []
-        frame = {"section": self._section, "profiles": profiles_in_view(self.started), "messages": messages}
+        frame = {"section": self._section, "profiles": profiles_in_view(self._started), "messages": messages}
         return self.fragment(name, status, waiting=len(Requests(self.database).pending()), **frame, **values)
 
     def done(self, message: str, tone: str = "good", **query: object) -> Response:
