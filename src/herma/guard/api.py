@@ -173,6 +173,11 @@ class Guard:
         with self._lock:
             return self._commands.transient_paths()
 
+    def background_programs(self) -> list[str]:
+        """What commands have left running in the sandbox. It ends with the session."""
+        with self._lock:
+            return self._commands.background_programs()
+
     def interrupt(self) -> None:
         """Ends the running command or call, or denies the open request, as Ctrl-C would. Safe from any thread."""
         self._session.is_interrupted = True

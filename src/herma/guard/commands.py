@@ -117,6 +117,11 @@ class Commands:
         paths = cast("SandboxBackend", backend).transient_paths() if backend and self._is_sandboxed else []
         return [self._session.secrets.redact(path) for path in paths]
 
+    def background_programs(self) -> list[str]:
+        backend = self._session.backend
+        names = cast("SandboxBackend", backend).background_programs() if backend and self._is_sandboxed else []
+        return [self._session.secrets.redact(name) for name in names]
+
     def _name_closed_path(self, output: str) -> None:
         from herma.guard.blocked import closed_paths
 

@@ -220,6 +220,9 @@ class SandboxBackend:
         """What commands have written that will not be there in the next session."""
         return self._sandboxes.transient_paths() if self._sandboxes else []
 
+    def background_programs(self) -> list[str]:
+        return self._sandboxes.background_programs() if self._sandboxes else []
+
     def open_port(self, port: int) -> None:
         if not 0 < port < 65536:
             raise HermaError(f"{port} is not a port number.")

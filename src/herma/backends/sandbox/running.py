@@ -11,14 +11,18 @@ from herma.backends.sandbox.ports import Loopback
 from herma.policy.places import lineage
 
 
+def _children(pid: int) -> list[int]:
+    return list(map(int, read_proc(f"{pid}/task/{pid}/children").split()))
+
+
 class RunningSandbox:
     def __init__(self, client: RunnerClient, launcher: int, loopback: Loopback | None, mounted: Iterable[str]) -> None:
         self.client = client
         self.loopback = loopback
         # Before any command has run, the runner is the end of a single line of descent.
         self._runner = launcher
-        while children := read_proc(f"{self._runner}/task/{self._runner}/children").split():
-            self._runner = int(children[0])
+        while children := _children(self._runner):
+            self._runner = children[0]
         # Held open, so that a file which takes the place of one cannot have its number too.
         self._mounted: dict[str, int] = {}
         for path in mounted:
@@ -32,6 +36,10 @@ class RunningSandbox:
     def is_busy(self) -> bool:
         """Whether any command's process may be alive."""
         return not is_childless(self._runner)
+
+    def programs(self) -> set[str]:
+        """The names of those that commands have left running."""
+        return {os.fsdecode(read_proc(f"{pid}/comm")).strip() for pid in _children(self._runner)} - {""}
 
     def cannot_write(self, path: str) -> bool:
         """Whether `path` is still under a read-only mount. Replacing a file from outside takes its mount away."""

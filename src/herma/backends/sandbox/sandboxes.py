@@ -79,6 +79,10 @@ class Sandboxes:
             changed = (name for name, status in self._settings_now().items() if status != self._copied.get(name))
             return sorted({*paths, *self._lost, *(f"{self._config.user_home}/.{name}" for name in changed)})
 
+    def background_programs(self) -> list[str]:
+        with self._lock:
+            return sorted({name for sandbox in self._running.values() for name in sandbox.programs()})
+
     def _settings_now(self) -> dict[str, tuple[int, int]]:
         found = {}
         for name in _EDITED_SETTINGS:
