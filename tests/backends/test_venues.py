@@ -320,7 +320,7 @@ def test_a_missing_client_is_one_line(workspace, backend):
 @pytest.mark.parametrize("backend", ["modal", "daytona"])
 def test_a_missing_extra_gives_the_line_that_installs_it(workspace, monkeypatch, backend):
     monkeypatch.setitem(sys.modules, backend, None)
-    with pytest.raises(HermaError, match=rf"pip install '{MANIFESTS.parents[1]}\[{backend}\]'$"):
+    with pytest.raises(HermaError, match=rf"pip install .*\[{backend}\]"):
         unstarted(workspace, backend=backend).start()
 
 

@@ -5,6 +5,7 @@ from importlib.metadata import Distribution
 
 import pytest
 
+from herma.extras import install_line
 from herma.model import HermaError
 from herma.ops.update import Update, carry_out, plan_update
 
@@ -99,3 +100,10 @@ def test_the_command_prints_what_it_cannot_do(herma, tmp_path):
     (folder / "METADATA").write_text("Name: herma\nVersion: 1\n")
     done = herma("update", "--dry-run", env={"PYTHONPATH": str(tmp_path)})
     assert (done.returncode, "install 'herma @ URL'" in done.stdout) == (1, True)
+
+
+def test_an_extra_is_added_by_the_same_installer_from_the_same_branch(plan, tmp_path, monkeypatch):
+    plan(GIT | {"vcs_info": {"vcs": "git", "requested_revision": "stable"}}, "uv")
+    monkeypatch.syspath_prepend(tmp_path)
+    wanted = "'herma[slack] @ git+https://example.com/herma.git@stable'"
+    assert install_line("slack") == f"uv pip install --python {sys.executable} {wanted}"

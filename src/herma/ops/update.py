@@ -1,39 +1,18 @@
-"""Works out how to upgrade Herma from where it came. The name is not ours on any index, so it never stands alone."""
+"""Works out how to upgrade Herma from where it came."""
 
 import os
 import shutil
-import site
 import subprocess
-import sys
 from importlib.metadata import Distribution, distributions
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
-import msgspec
 from msgspec import Struct
 from packaging.requirements import Requirement
 
+from herma.installation import NAME, folder_of, install_command, installer_of, origin_of
 from herma.model import HermaError
 
-_NAME = "herma"
 _UNENCRYPTED = ("http", "git", "ftp")
-
-
-class _Vcs(Struct):
-    vcs: str
-    requested_revision: str = ""
-
-
-class _Folder(Struct):
-    editable: bool = False
-
-
-class _Origin(Struct):
-    """`direct_url.json`, which installers write for whatever does not come from an index."""
-
-    url: str
-    subdirectory: str = ""
-    vcs_info: _Vcs | None = None
-    dir_info: _Folder | None = None
 
 
 class Update(Struct, frozen=True):
@@ -44,33 +23,20 @@ class Update(Struct, frozen=True):
 
 
 def plan_update(installed: Distribution) -> Update:
-    requirement = _NAME + _extras(installed)
-    if (recorded := installed.read_text("direct_url.json")) is None:
-        commands = _installing(installed, [f"{requirement} @ URL"], is_folder=False)
+    origin, extras = origin_of(installed), _extras(installed)
+    is_folder = bool(origin and origin.dir_info is not None)
+    if installer_of(installed) == "uv":
+        commands = [install_command(installed, extras, f"--reinstall-package={NAME}")]
+    else:
+        commands = [install_command(installed, extras)]
+        # That brings what it now depends on. Except from a folder, pip keeps Herma itself if its version is the same.
+        commands += [] if is_folder else [install_command(installed, extras, "--force-reinstall", "--no-deps")]
+    if not origin:
         return Update("", commands, "Its installer did not record where it came from. Put its source in place of URL.")
-    try:
-        origin = msgspec.json.decode(recorded, type=_Origin)
-        parts = urlsplit(origin.url)
-    except (msgspec.DecodeError, ValueError) as error:
-        raise HermaError(f"Herma's direct_url.json is damaged ({error}). Reinstall it from its source.") from None
-    if not parts.scheme or origin.url.split() != [origin.url]:
-        raise HermaError("Herma's direct_url.json holds no URL. Reinstall it from its source.")
-    path = unquote(parts.path) if parts.scheme == "file" else ""
-    source = origin.url
-    if origin.vcs_info:
-        revision = origin.vcs_info.requested_revision
-        # Older pips reject a repository's URL that has no host.
-        source = f"file://localhost{parts.path}" if path else source
-        source = f"{origin.vcs_info.vcs}+{source}" + f"@{revision}" * bool(revision)
-    source += f"#subdirectory={origin.subdirectory}" * bool(origin.subdirectory)
-    target = [f"{requirement} @ {source}"]
-    if origin.dir_info and origin.dir_info.editable:
-        target = ["--editable", os.path.normpath(os.path.join("/", path, origin.subdirectory)) + _extras(installed)]
-    commands = _installing(installed, target, is_folder=origin.dir_info is not None)
-    obstacle = _source_obstacle(parts.scheme, path)
-    if origin.dir_info and not obstacle and _follows_a_branch(path):
-        commands.insert(0, ["git", "-C", path, "pull", "--ff-only"])
-    return Update(source, commands, obstacle or _installer_obstacle(installed, commands[-1]))
+    obstacle = _source_obstacle(urlsplit(origin.url).scheme, origin.path)
+    if is_folder and not obstacle and _follows_a_branch(origin.path):
+        commands.insert(0, ["git", "-C", origin.path, "pull", "--ff-only"])
+    return Update(origin.source, commands, obstacle or _installer_obstacle(installed, commands[-1]))
 
 
 def carry_out(update: Update) -> None:
@@ -80,42 +46,18 @@ def carry_out(update: Update) -> None:
             raise HermaError(f"The update stopped, since {os.path.basename(command[0])} exited with {code}.")
 
 
-def _installer(installed: Distribution) -> str:
-    if os.path.isfile(os.path.join(sys.prefix, "pipx_metadata.json")):
-        return "pipx"
-    return (installed.read_text("INSTALLER") or "").strip().lower()
-
-
-def _installing(installed: Distribution, target: list[str], *, is_folder: bool) -> list[list[str]]:
-    installer = _installer(installed)
-    if installer == "uv":
-        return [["uv", "pip", "install", "--python", sys.executable, f"--reinstall-package={_NAME}", *target]]
-    pip = [sys.executable, "-P", "-m", "pip", "install"]
-    if installer == "pipx":
-        pip = ["pipx", "runpip", os.path.basename(sys.prefix), "install"]
-    elif _folder(installed) == site.getusersitepackages():
-        pip.append("--user")
-    # The first brings what it now depends on. Except from a folder, pip keeps Herma itself if its version is the same.
-    return [[*pip, *target], *([] if is_folder else [[*pip, "--force-reinstall", "--no-deps", *target]])]
-
-
-def _extras(installed: Distribution) -> str:
+def _extras(installed: Distribution) -> list[str]:
     """Those that are in use, which no installer records."""
     needs = [Requirement(each) for each in installed.requires or ()]
-    in_use = [
+    return [
         extra
         for extra in installed.metadata.get_all("Provides-Extra") or ()
         if all(_is_installed(each.name) for each in needs if each.marker and each.marker.evaluate({"extra": extra}))
     ]
-    return f"[{','.join(in_use)}]" if in_use else ""
 
 
 def _is_installed(name: str) -> bool:
     return any(True for _ in distributions(name=name))
-
-
-def _folder(installed: Distribution) -> str:
-    return os.path.normpath(str(installed.locate_file("")))
 
 
 def _source_obstacle(scheme: str, path: str) -> str:
@@ -129,13 +71,13 @@ def _source_obstacle(scheme: str, path: str) -> str:
 
 
 def _installer_obstacle(installed: Distribution, command: list[str]) -> str:
-    installer = _installer(installed)
+    installer = installer_of(installed)
     if installer not in ("pip", "pipx", "uv"):
         return f"It was installed by {installer[:40] or 'something else'}, which should also upgrade it."
     if not (_is_installed("pip") if installer == "pip" else shutil.which(command[0])):
         return f"It was installed by {installer}, which cannot be found."
-    if not os.access(_folder(installed), os.W_OK):
-        return f"You cannot write to {_folder(installed)}."
+    if not os.access(folder_of(installed), os.W_OK):
+        return f"You cannot write to {folder_of(installed)}."
     return ""
 
 

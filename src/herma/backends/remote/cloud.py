@@ -2,10 +2,7 @@
 
 import contextlib
 import importlib
-import os
-import shlex
 import socket
-import sys
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +13,7 @@ from herma.backends.channel import Channel
 from herma.backends.inside.wire import CHUNK
 from herma.backends.remote.programs import Failed, last_words, one_line
 from herma.backends.remote.venue import Venue
+from herma.extras import install_line
 from herma.model import HermaError
 
 _PARTING_SECONDS = 5
@@ -25,10 +23,7 @@ def import_sdk(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError:
-        checkout = os.path.realpath(__file__).rsplit("/", 5)[0]
-        project = checkout if os.path.isfile(f"{checkout}/pyproject.toml") else "/path/to/herma"
-        line = shlex.join([sys.executable, "-m", "pip", "install", f"{project}[{name}]"])
-        raise HermaError(f"The {name} backend needs its SDK: {line}") from None
+        raise HermaError(f"The {name} backend needs its SDK: {install_line(name)}") from None
 
 
 @contextlib.contextmanager
