@@ -1,3 +1,4 @@
+import fcntl
 import gzip
 import io
 import os
@@ -200,3 +201,43 @@ def test_a_backup_of_format_1_still_opens(home):
     assert load_config().settings.approvals.timeout == 7
     with closing(sqlite3.connect(home / ".herma/state.db")) as connection:
         assert connection.execute("SELECT text FROM audit").fetchall() == [("first",)]
+
+
+def test_a_killed_backups_draft_is_removed_and_a_running_ones_spared(own, home, quick):
+    for name in ("killed", "running"):
+        (home / f".herma-backup-{name}.tmp").touch()
+    with open(home / ".herma-backup-running.tmp") as running:
+        fcntl.flock(running, fcntl.LOCK_EX)
+        create_backup(Home.find(), str(home / "b"), PHRASE)
+    assert [each.name for each in home.glob(".herma-backup-*")] == [".herma-backup-running.tmp"]
+
+
+@pytest.mark.parametrize(("target", "reason"), [("-", "needs a file"), ("{own}/b", "inside Herma's home")])
+def test_a_backup_is_not_written_where_it_was_hardly_meant(own, quick, target, reason):
+    with pytest.raises(HermaError, match=reason):
+        create_backup(Home.find(), target.format(own=own), PHRASE)
+
+
+def test_a_home_that_cannot_be_written_can_be_backed_up(own, home, quick):
+    (own / "backups").touch()  # Even root can write nothing below a file.
+    made = create_backup(Home.find(), str(home / "b"), PHRASE)
+    (own / "backups").unlink()
+    restore(home / "b")
+    with closing(Database(own)) as database:
+        assert verify(Audit(database)).rows == 1 and made.summary.files > 3
+
+
+def test_text_is_compressed_beside_what_cannot_be(own, home, quick):
+    (own / "log").write_text("the same line again\n" * 200_000)
+    create_backup(Home.find(), str(home / "b"), PHRASE)
+    assert 600_000 < (home / "b").stat().st_size < 1_000_000
+
+
+def test_a_database_that_nobody_can_open_is_copied_with_its_log(own, home, quick, monkeypatch):
+    monkeypatch.setattr("herma.ops.backup.contents._begin_reading", lambda live: False)
+    with closing(Database(own)) as database:
+        Audit(database).append(Entry("s", "u", "cli", "command", "only in the log"))
+        create_backup(Home.find(), str(home / "b"), PHRASE)
+    restore(home / "b")
+    with closing(Database(own)) as database:
+        assert verify(Audit(database)).rows == 2

@@ -30,9 +30,9 @@ def backup(file: str) -> None:
 
     The passphrase is asked for, or taken from HERMA_BACKUP_PASSPHRASE. The gateway may keep running.
     """
-    check_target(file)
+    check_target(home := Home.find(), file)
     passphrase = _passphrase(is_new=True)
-    made = create_backup(Home.find(), file, passphrase, _progress)
+    made = create_backup(home, file, passphrase, _progress)
     click.echo(visible(f"Wrote and verified {file}: {_described(made.summary)}."))
     click.echo(f"Left out: {LEFT_OUT}. Workspaces and package caches lie outside the home.")
     for line in made.skipped:

@@ -1,6 +1,7 @@
 """The inside of an archive: a gzipped tar of plain files and folders."""
 
 import gzip
+import io
 import os
 import shutil
 import tarfile
@@ -57,11 +58,32 @@ class _Counted:
         return self._file.read(size)
 
 
+class _Packer(io.RawIOBase):
+    """Each piece is a gzip member of its own, so that no time is spent on one that would not shrink."""
+
+    def __init__(self, sealer: Sealer) -> None:
+        self._sealer, self._position = sealer, 0
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def write(self, data: Any) -> int:
+        piece = bytes(data)
+        sample = piece[::61]
+        shrinks = len(zlib.compress(sample, 1)) < 0.95 * len(sample)
+        self._sealer.write(gzip.compress(piece, int(shrinks), mtime=0))
+        self._position += len(piece)
+        return len(piece)
+
+
 @contextmanager
 def writing(file: BinaryIO, key: Key, created: int, advance: Advance) -> Iterator[Writer]:
     sealer = Sealer(file, key)
     with (
-        gzip.GzipFile("", "wb", 1, sealer) as packed,
+        io.BufferedWriter(_Packer(sealer), _BUFFER_BYTES) as packed,
         tarfile.TarFile(None, "w", packed, pax_headers={_CREATED: str(created)}, copybufsize=_BUFFER_BYTES) as tar,
     ):
         yield Writer(tar, advance)

@@ -1,6 +1,7 @@
 """Which files of a home are worth keeping, and how to copy a database that is in use."""
 
 import os
+import shutil
 import sqlite3
 import stat
 from collections.abc import Callable, Collection, Iterator
@@ -91,14 +92,31 @@ def copy_database(source: str, target: str, advance: Advance = lambda _: None) -
     os.close(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
     try:
         with turn, closing(sqlite3.connect(source, timeout=30)) as live, closing(sqlite3.connect(target)) as copy:
-            # Inside one read transaction the copying never starts over.
-            live.execute("BEGIN")
-            live.execute("SELECT count(*) FROM sqlite_master").fetchall()
-            (page,) = live.execute("PRAGMA page_size").fetchone()
-            copy.execute("PRAGMA synchronous = OFF")
-            live.backup(copy, pages=_PAGES_AT_ONCE, progress=lambda *_: advance(_PAGES_AT_ONCE * page))
+            if _begin_reading(live):
+                (page,) = live.execute("PRAGMA page_size").fetchone()
+                copy.execute("PRAGMA synchronous = OFF")
+                live.backup(copy, pages=_PAGES_AT_ONCE, progress=lambda *_: advance(_PAGES_AT_ONCE * page))
+            else:
+                for suffix in filter(lambda suffix: os.path.exists(source + suffix), ("", "-wal")):
+                    shutil.copyfile(source + suffix, target + suffix)
+                copy.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
     except sqlite3.Error as error:
         raise HermaError(f"Cannot copy {source}: {error}.") from error
+
+
+def _begin_reading(live: sqlite3.Connection) -> bool:
+    """Inside one read transaction the copying never starts over.
+
+    False on a full or read-only disk, where the index that readers share cannot be made. Then nobody has it open.
+    """
+    try:
+        live.execute("BEGIN")
+        live.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    except sqlite3.OperationalError as error:
+        if not error.sqlite_errorname.startswith(("SQLITE_IOERR_SHM", "SQLITE_CANTOPEN", "SQLITE_READONLY_DIRECTORY")):
+            raise
+        return False
+    return True
 
 
 def fault_in_database(path: str) -> str:
