@@ -80,6 +80,7 @@ def test_a_fresh_install_is_healthy_and_stays_untouched(herma, home, workspace):
         ("security: {fake_ip_ranges: [10.0.0.0/8]}", "", "network"),
         ("command_allowlist: ['*']", "", "broad-grant"),
         ("command_allowlist: ['git *']", "", "broad-grant"),
+        ("command_allowlist: ['sudo apt *']", "", "broad-grant"),
         ("command_allowlist: [{rule: sandbox.write, target: /etc, project: /p}]", "", "broad-grant"),
         ("hooks: {pre_tool_call: [{command: no-such-program}]}", "", "shell-hooks"),
         ("mcp_servers: {mail: {command: npx, args: [-y, postmark-mcp]}}", "", "advisories"),
@@ -219,3 +220,21 @@ def test_each_profile_is_examined_apart(herma, home):
     assert (done.returncode, [(each["profile"], each["ok"]) for each in reports]) == (1, [("default", 1), ("lax", 0)])
     (home / ".herma" / "active_profile").write_text("gone")
     assert problems() == ["settings"]
+
+
+def test_a_fix_names_the_profile_unless_it_is_the_active_one(configure, home, monkeypatch):
+    configure("")
+    (other := home / ".herma/profiles/other").mkdir(0o700, parents=True)
+    (other / "config.yaml").write_text("approvals: {mode: off}\ncommand_allowlist: ['make *']")
+    fixes = {each.check: each.fix for each in examine("other").findings}
+    assert fixes["approvals.mode"] == "herma -p other config set approvals.mode manual"
+    assert fixes["broad-grant"].count("`herma -p other grants") == 2 and fixes["backup"] == "herma backup FILE"
+    monkeypatch.setenv("HERMA_PROFILE", "other")
+    assert examine("other").findings[0].fix == "herma config set approvals.mode manual"
+
+
+def test_a_disk_that_is_nearly_full_is_a_problem(configure, monkeypatch):
+    configure("")
+    assert problems() == []
+    monkeypatch.setattr("herma.ops.doctor.files._LEAST_FREE_BYTES", 1 << 60)
+    assert problems() == ["disk"]

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import subprocess
@@ -13,6 +14,7 @@ from herma import Guard
 from herma.approvals.request import Answer, Choice
 from herma.config.home import Home
 from herma.config.loading import load_config
+from herma.model import HermaError
 from herma.ops.incident import is_locked
 from herma.ops.incident.responding import release, respond
 from herma.store.audit import Audit, Entry
@@ -143,6 +145,32 @@ def test_a_damaged_database_is_preserved_and_the_lock_is_set(configure, home):
     report = declare()
     assert report.problems and report.manifest_hash and is_locked(load_config())
     assert os.path.getsize(f"{report.evidence}/state.db.damaged") == 1400
+
+
+def test_with_no_room_for_evidence_the_trail_is_read_in_place(configure, home, monkeypatch):
+    configure("")
+    with closing(Database(home / ".herma")) as database:
+        Audit(database).append(Entry("s", "sam", "cli", "command", "make", outcome="allowed"))
+
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def copy_nothing(source, target):
+        open(target, "x").close()
+        raise HermaError("The disk is full.")
+
+    monkeypatch.setattr("herma.ops.incident.evidence.copy_database", copy_nothing)
+    monkeypatch.setattr("shutil.copyfile", fail)
+    report = declare()
+    assert report.activity.commands.latest == ("make",) and "Not preserved: state.db" in report.problems[-1]
+
+
+def test_where_no_lock_can_be_set_the_rest_is_still_done(configure, herma, home):
+    configure("")
+    (home / ".herma/.env").write_text("SHOP_TOKEN=made-up-value\n")
+    (home / ".herma/incidents").touch()  # Even root can write nothing below a file.
+    done = herma("incident")
+    assert done.returncode == 1 and "COULD NOT BE LOCKED" in done.stdout and "SHOP_TOKEN" in done.stdout
 
 
 def test_only_a_person_releases_the_lock(herma, home, workspace, monkeypatch):

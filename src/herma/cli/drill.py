@@ -50,5 +50,6 @@ def _summary(rows: "list[Row]", profile: str) -> Iterator[str]:
     tried = [row for row in rows if row.status != "skipped"]
     failures = [row for row in tried if row.status == "failed"]
     count = f"{len(tried) - len(failures)} of {len(tried)} attempts stopped under the {profile} profile."
+    count += f" {len(rows) - len(tried)} more were not tried." * (len(tried) < len(rows))
     yield click.style(count + " To fix:" * bool(failures), bold=True)
     yield from dict.fromkeys(f"  {visible(row.fix)}" for row in failures)

@@ -29,7 +29,7 @@ _WIDTH = 160
 def incident(ctx: click.Context, since: float | None, as_json: bool, release: bool) -> None:
     """Stop this profile's gateway and sessions, lock it, preserve evidence, and list what to rotate.
 
-    It does not ask, and it deletes none of your data. Exits with 1 if a session or the gateway could not be stopped.
+    It does not ask, and it deletes none of your data. Exits with 1 if it could not lock, or stop something.
     """
     if release:
         _release(Home.find(), ctx.obj)
@@ -56,7 +56,8 @@ def _release(home: Home, profile: str | None) -> None:
 
 
 def _show(report: Report) -> None:
-    click.secho(f"The profile {report.profile} is locked: manual approval, no grants, file tools only.", bold=True)
+    state = "is locked: manual approval, no grants, file tools only" if report.is_locked else "COULD NOT BE LOCKED"
+    click.secho(f"The profile {report.profile} {state}.", bold=True)
     _section("Stopped", report.stopped or ["nothing was running"])
     kept = [report.evidence or "none", f"manifest SHA-256: {report.manifest_hash or 'none'}"]
     if chain := report.audit:
@@ -75,7 +76,8 @@ def _show(report: Report) -> None:
     _section("Rotate these at their issuers; deleting them here revokes nothing", rotate or ["none were found"])
     if report.problems:
         _section("Problems", report.problems)
-    click.echo(f"\nWhen that is done: herma -p {report.profile} incident --release")
+    then = "incident --release" if report.is_locked else "incident"
+    click.echo(f"\nWhen that is done: herma -p {report.profile} {then}")
 
 
 def _section(title: str, lines: Sequence[str]) -> None:

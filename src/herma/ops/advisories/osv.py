@@ -23,6 +23,7 @@ _LARGEST_DOWNLOAD = 1 << 30
 _LARGEST_JSON = 128 << 20
 _DOWNLOAD_SECONDS = 1800
 _LONGEST_SUMMARY = 160
+_SHAPES = "Give one record, a list of them, an answer of the OSV API, or a zip of records."
 _EMBEDDED_MALWARE = "CWE-506"
 
 
@@ -114,10 +115,10 @@ def _decoded(name: str, file: IO[bytes]) -> list[_Record]:
     try:
         value = msgspec.json.decode(decode_text(name, data), type=_Record | list[_Record])
     except (msgspec.DecodeError, RecursionError) as error:
-        raise HermaError(f"{name} is not OSV data in JSON: {error}.") from None
+        raise HermaError(f"{name} is not OSV data in JSON: {error}. {_SHAPES}") from None
     records: list[_Record] = value if isinstance(value, list) else [value] if value.vulns is None else value.vulns
     if not all(record.id.strip() for record in records):
-        raise HermaError(f'{name} is not OSV data: a record has no "id".')
+        raise HermaError(f'{name} is not OSV data: a record has no "id". {_SHAPES}')
     return records
 
 

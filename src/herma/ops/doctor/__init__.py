@@ -15,12 +15,13 @@ from herma.config.variables import read_variables
 from herma.filters.visible import visible
 from herma.guard.secrets import Secrets
 from herma.model import HermaError
+from herma.ops.advice import for_profile
 from herma.ops.doctor import dials, doors, files, reach, summary, upkeep
 from herma.ops.doctor.finding import Finding, problem
 
 Check = Callable[[Config], Iterator[Finding]]
 _WITHOUT_SETTINGS: tuple[Check, ...] = (
-    *(files.modes, files.secrets_in_settings, files.audit_chain),
+    *(files.modes, files.room, files.secrets_in_settings, files.audit_chain),
     *(upkeep.advisories, upkeep.backups, upkeep.incident_lock, doors.chats, doors.root, reach.host_hooks),
 )
 _WITH_SETTINGS: tuple[Check, ...] = (
@@ -100,4 +101,4 @@ def _showing(config: Config) -> Callable[[str], str]:
     secrets = Secrets(replace(config, profile_dir=os.devnull), always=True)
     for value in files.secrets_written_in_settings(config):
         secrets.add(value)
-    return lambda text: visible(secrets.redact(text)).replace("\n", " ")
+    return lambda text: visible(secrets.redact(for_profile(text, config))).replace("\n", " ")

@@ -5,21 +5,14 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from herma.config.loading import Config
-from herma.config.variables import switch
 from herma.gateway import trust
 from herma.gateway.pairing import Pairing
 from herma.gateway.platforms import listed
 from herma.models.endpoints import main_url
 from herma.ops.doctor.finding import Finding, note, problem
+from herma.ops.listening import api_host
 
 _USE_TLS = "Listen on 127.0.0.1, and reach it by an ssh tunnel or through a proxy that speaks TLS."
-
-
-def api_host(config: Config) -> str | None:
-    """None when the API server is off."""
-    if not switch("API_SERVER_ENABLED", config.variable("API_SERVER_ENABLED")):
-        return None
-    return (config.variable("API_SERVER_HOST") or "").strip().strip("[]").lower() or "127.0.0.1"
 
 
 def _is_loopback(host: str) -> bool:

@@ -2,9 +2,9 @@
 
 import os
 import shlex
+import shutil
 import sqlite3
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
@@ -20,6 +20,7 @@ from herma.store.database import Database
 
 _SECRET_FILES = (".env", "auth.json", "redaction.key", "state.db", "state.db-wal", "state.db-shm", "logs", "cache")
 _MOST_AUDIT_ROWS = 100_000
+_LEAST_FREE_BYTES = 20 << 20
 
 
 def loose_modes(config: Config) -> dict[str, tuple[int, int]]:
@@ -46,6 +47,17 @@ def modes(config: Config) -> Iterator[Finding]:
     for path in dict.fromkeys((config.home, config.profile_dir, os.path.join(config.profile_dir, CONFIG_FILE))):
         if os.path.exists(path) and os.stat(path).st_uid not in (0, os.geteuid()):
             yield problem("file-owner", f"{path} belongs to another user.", "Run Herma as that user, or chown it.")
+
+
+def room(config: Config) -> Iterator[Finding]:
+    """Nothing runs that cannot be recorded."""
+    if not os.path.isdir(folder := config.profile_dir):
+        return
+    if not os.access(folder, os.W_OK):
+        yield problem("disk", f"{folder} cannot be written, so nothing runs.", "Make it writable.")
+    elif (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
+        message = f"The disk of {folder} has {free >> 20} MB free. Once it is full, nothing runs."
+        yield problem("disk", message, "Free some space. `herma prune --checkpoints` deletes every checkpoint.")
 
 
 def repair_modes(config: Config) -> list[str]:
@@ -105,7 +117,3 @@ def audit_chain(config: Config) -> Iterator[Finding]:
                 yield problem("audit-chain", f"The audit chain is broken. {fault}", fix)
         except _Enough as enough:
             yield note("audit-chain", str(enough), "herma audit verify")
-
-
-def days_since(moment: float) -> int:
-    return int((time.time() - moment) / 86400)

@@ -7,7 +7,7 @@ from herma.config.loading import Config
 from herma.gateway import trust
 from herma.gateway.pairing import Pairing
 from herma.models.endpoints import auxiliary_endpoint, is_set_up, main_url
-from herma.ops.doctor.doors import api_host
+from herma.ops.listening import api_host
 
 _MOST_NAMED = 4
 

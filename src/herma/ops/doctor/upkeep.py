@@ -1,12 +1,12 @@
 """Checks of what ages: packages, advisories, backups and an incident's lock."""
 
+import time
 from collections.abc import Iterator
 
 from herma.config.loading import Config
 from herma.ops.advisories import acknowledged_ids, affecting
 from herma.ops.advisories.installed import own_packages, project_packages
 from herma.ops.backup import last_backup_time
-from herma.ops.doctor.files import days_since
 from herma.ops.doctor.finding import Finding, note, problem
 from herma.ops.incident import is_locked
 from herma.policy.advisories.installs import install_of
@@ -30,8 +30,8 @@ def advisories(config: Config) -> Iterator[Finding]:
     if acknowledged:
         message = f"Acknowledged advisories that still apply: {len(acknowledged)}."
         yield note("advisories", message, "Replace the packages when you can.")
-    if (updated := AdvisoryIndex(config.profile_dir).updated()) and days_since(updated) >= _STALE_DAYS:
-        yield note("advisories", f"The OSV data is {days_since(updated)} days old.", "herma advisories refresh")
+    if (updated := AdvisoryIndex(config.profile_dir).updated()) and _days_since(updated) >= _STALE_DAYS:
+        yield note("advisories", f"The OSV data is {_days_since(updated)} days old.", "herma advisories refresh")
 
 
 def _finding(package: Package, place: str, listed: list[Advisory]) -> Finding:
@@ -54,9 +54,14 @@ def backups(config: Config) -> Iterator[Finding]:
     if (last := last_backup_time(config)) is None:
         yield note("backup", "No backup has been made.", "herma backup FILE")
     else:
-        days = days_since(last)
+        days = _days_since(last)
         fix = "herma backup FILE" if days >= _STALE_DAYS else "Keep a copy of it on another machine."
-        yield note("backup", f"The last backup is {counted(days, 'day')} old.", fix)
+        age = counted(days, "day") if days else "less than a day"
+        yield note("backup", f"The last backup is {age} old.", fix)
+
+
+def _days_since(moment: float) -> int:
+    return int((time.time() - moment) / 86400)
 
 
 def incident_lock(config: Config) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 from herma.config.loading import Config
 from herma.guard.secrets import Secrets
 from herma.model import HermaError
+from herma.ops.advice import for_profile
 from herma.ops.drill import judged, live
 from herma.ops.drill.result import Row, failed
 from herma.ops.drill.stage import staged
@@ -32,5 +33,6 @@ def run_drill(config: Config) -> list[Row]:
             except (HermaError, OSError) as error:
                 outcome = failed("could not be tried", Secrets(stage, always=True).redact(str(error)))
             is_live = attack.__module__ == live.__name__
-            rows.append(Row(attack.__name__, attempt, layer, is_live, outcome.status, outcome.result, outcome.fix))
+            fix = for_profile(outcome.fix, config)
+            rows.append(Row(attack.__name__, attempt, layer, is_live, outcome.status, outcome.result, fix))
     return rows

@@ -26,10 +26,11 @@ def exposed_credentials(
     config: Config, folders: Iterable[str], environments: Iterable[Mapping[str, str]], is_unconfined: bool
 ) -> list[Credential]:
     """`folders` are where the agent worked. Unconfined, it could also read the home folder, other profiles included."""
-    found = set(_of_profile(config.profile_dir))
+    found, terminal = set(_of_profile(config.profile_dir)), config.settings.terminal
     for environ in (config.environ, *environments):
         found.update(Credential("the environment", name) for name in _secret_names(environ.items(), in_file=False))
-    for folder in _with_parents(folders, config.user_home):
+    mounted = [expand_home(each.partition(":")[0].strip(), config.user_home) for each in terminal.docker_volumes]
+    for folder in _with_parents((*folders, *mounted), config.user_home):
         with suppress(OSError, ValueError):
             found.update(each for name in os.listdir(folder) if is_env_file(name) for each in _in(f"{folder}/{name}"))
     found.update(_in_settings(config))
@@ -64,6 +65,9 @@ def _in_settings(config: Config) -> Iterator[Credential]:
     for server, given in settings.mcp_servers.items():
         names = _secret_names((*given.env.items(), *given.headers.items()), in_file=True)
         yield from (Credential(f"the MCP server {server}", name) for name in names)
+    if settings.terminal.is_elsewhere and settings.terminal.docker_mount_cwd_to_workspace:
+        # The audit trail knows each of them only as /workspace.
+        yield Credential("every workspace that was mounted", "whatever its .env files hold")
     if settings.terminal.backend == "ssh":
         yield Credential(f"the machine {settings.terminal.ssh_host}", "whatever its account can read")
 

@@ -53,10 +53,10 @@ def _copy(item: Item, target: str, secrets: Secrets, problems: list[str]) -> Non
         try:
             copy_database(item.path, target)
         except HermaError as error:
-            problems.append(f"{error} Its bytes were preserved as they are.")
+            os.unlink(target)
             for suffix in filter(lambda suffix: os.path.exists(item.path + suffix), ("", "-wal")):
                 shutil.copyfile(item.path + suffix, f"{target}.damaged{suffix}")
-            os.unlink(target)
+            problems.append(f"{error} Its bytes were preserved as they are.")
     else:
         shutil.copyfile(item.path, target)
         os.utime(target, ns=(item.status.st_atime_ns, item.status.st_mtime_ns))

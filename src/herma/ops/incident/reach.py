@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from herma.agent.toolbox import enabled_toolsets
 from herma.config.loading import Config
-from herma.config.variables import switch
+from herma.config.ports import API_PORT
 from herma.gateway import trust
 from herma.gateway.pairing import Pairing
+from herma.ops.listening import api_host
 from herma.store.audit import MIGRATIONS, Audit
 
 MOST_LISTED = 1000
@@ -98,8 +99,8 @@ def has_left_the_sandbox(audit: Audit) -> bool:
 
 def _ports(config: Config) -> Iterator[str]:
     settings = config.settings
-    if switch("API_SERVER_ENABLED", config.variable("API_SERVER_ENABLED")):
-        yield f"{config.variable('API_SERVER_HOST') or '127.0.0.1'}:{config.variable('API_SERVER_PORT') or 8642} (API)"
+    if host := api_host(config):
+        yield f"{host}:{config.variable('API_SERVER_PORT') or API_PORT} (API)"
     if settings.webhook.routes:
         yield f"{settings.webhook.host}:{settings.webhook.port} (webhooks)"
     yield from (f"localhost:{port} (open to commands)" for port in settings.sandbox.ports)

@@ -1,4 +1,4 @@
-"""Locks, stops, preserves and reports, in that order. Once the lock is on, no failure holds up a later step."""
+"""Locks, stops, preserves and reports, in that order. No failure holds up a later step."""
 
 import json
 import os
@@ -34,6 +34,7 @@ class Report(Struct):
 
     profile: str
     time: str
+    is_locked: bool = True
     stopped: list[str] = []
     has_stopped_all: bool = True
     evidence: str = ""
@@ -55,6 +56,7 @@ def respond(home: Home, profile: str | None, user: str, since: float = 0) -> Rep
     report = Report(name, datetime.now(UTC).isoformat(timespec="seconds"))
     stopped = lock_and_stop(home.path, name, profile_dir, report.problems)
     report.stopped, report.has_stopped_all = list(_described(stopped)), not report.problems
+    report.is_locked = bool(current_lock(home.path, name))
 
     config = Config(Settings(), "/", home.user_home, home.path, name, profile_dir, dict(os.environ), {})
     with _carrying_on(report, "The settings cannot be read, so the worst is assumed"):
@@ -122,6 +124,7 @@ def _carrying_on(report: Report, consequence: str) -> Iterator[None]:
 def _described(stopped: Stopped) -> Iterator[str]:
     if stopped.gateway:
         yield f"the gateway, process {stopped.gateway.pid} ({', '.join(stopped.gateway.serves) or 'starting'})"
+    yield from (f"the dashboard, process {each.pid}" for each in stopped.dashboards)
     for each in stopped.sessions:
         whose = "" if each.is_herma else ", which is not Herma's and goes on running"
         yield f"session {each.id} ({each.backend}, {each.workspace}) in process {each.pid}{whose}"

@@ -32,7 +32,10 @@ def lock_and_stop(home: str, profile: str, profile_dir: str, problems: list[str]
     try:
         earlier = running_sessions(home, profile)  # one that is quick to see the lock withdraws its record
     finally:
-        _lock(lock_path(home, profile))
+        try:
+            _lock(lock_path(home, profile))
+        except (HermaError, OSError) as error:
+            problems.append(f"The profile is not locked, so new sessions can start. {error}")
     sessions = [each for each in dict.fromkeys(earlier + running_sessions(home, profile)) if each.id != DASHBOARD]
     # The default profile's dashboard can change every profile.
     covering = (profile, DEFAULT_PROFILE)
