@@ -8,6 +8,8 @@ import threading
 
 import pytest
 
+from herma.config.loading import load_config
+from herma.guard.programs import host_environment
 from tests.conftest import HERMA
 from tests.guard.sandboxed import MECHANISMS, Person, fails, git, ok, open_guard, person, stubs
 from tests.needs import needs
@@ -56,7 +58,7 @@ def test_a_setting_or_hook_that_would_be_undone_is_asked_about_and_then_kept(stu
     assert person.rules() == []
     for command in ("git config diff.tool mine", "pre-commit install", "husky init"):
         assert ok(guard, command) == ""
-        assert person.rules() == [["sandbox.write"]]
+        assert ["sandbox.write" in rules for rules in person.rules()] == [True]
     assert (
         ok(guard, "husky; git config diff.tool mine; git config diff.tool; git config alias.lg")
         == "mine\nlog --oneline"
@@ -79,6 +81,41 @@ def test_a_work_tree_outside_is_opened_and_not_forgotten(open_guard, person, wor
     (home / "tree/new").touch()
     ok(guard, "git -C ../tree clean -f")
     assert not (home / "tree/new").exists()
+
+
+def test_from_one_folder_a_branch_is_switched_whole_or_not_at_all(open_guard, person, workspace):
+    git(workspace, "init", "-qb", "main")
+    for text in ("old", "new"):
+        (workspace / "shared").write_text(text)
+        git(workspace, "add", ".")
+        git(workspace, "commit", "-qm", text)
+        git(workspace, "branch", text)
+    (app := workspace / "app").mkdir()
+    guard = open_guard(person, folder=app)
+    ok(
+        guard,
+        "touch a; git add a; git checkout -- a; git switch -c next; git -c user.name=a -c user.email=a@b commit -qma",
+    )
+    assert person.rules() == []
+    assert not open_guard(folder=app).run("git switch old").ran
+    (app / "list").write_text("../.envrc")
+    assert "was undone" in ok(guard, "git switch old; split -n1 --filter='cat > $(cat list)' ../shared")
+    assert ((workspace / "shared").read_text(), (workspace / ".envrc").exists()) == ("old", False)
+
+
+def test_git_does_not_wait_for_an_editor(open_guard, workspace, home):
+    (home / ".gitconfig").write_text("[user]\nname = Ada\nemail = a@home.test\n[core]\neditor = sleep 60; :\n")
+    ok(
+        open_guard(),
+        "git init -q && git commit -qm First --allow-empty && git commit --amend --allow-empty",
+        timeout=20,
+    )
+
+
+def test_a_workspace_is_also_found_by_the_link_that_led_to_it(open_guard, workspace, home, monkeypatch):
+    (link := home / "my link").symlink_to(workspace)
+    monkeypatch.setenv("PWD", str(link))
+    assert ok(open_guard(), "echo ok > ~/'my link'/file; cat file") == "ok"
 
 
 def test_a_remote_in_a_hidden_folder_is_opened_by_a_person(open_guard, person, workspace, home):
@@ -154,15 +191,23 @@ def test_an_unreadable_command_asks_while_a_file_is_beyond_undo(open_guard, work
 
 
 def test_the_operator_is_told_the_setting_for_a_path_that_a_program_missed(open_guard, home, workspace, configure):
-    (home / "data").write_text("rows")
+    (home / "my data").write_text("rows")
     (home / ".netrc").write_text("login")
-    (workspace / "list").write_text(f"{home}/data\n{home}/.netrc\n")
-    read = "tar -cf /tmp/out -T list"
+    (workspace / "list").write_text(f"{home}/my data\0{home}/.netrc\0")
+    read = "wc --files0-from list"
     guard = open_guard()
     assert "sandbox.read_paths" not in fails(guard, read)
-    assert [notice.partition("herma config add ")[2] for notice in guard.notices] == [f"sandbox.read_paths {home}/data"]
-    configure(f"sandbox:\n  read_paths: [{home}/data]\n")
-    assert f"{home}/data" not in fails(open_guard(), read)
+    assert [notice.partition("herma config add ")[2] for notice in guard.notices] == [
+        f"sandbox.read_paths '{home}/my data'"
+    ]
+    configure(f"sandbox:\n  read_paths: [{home}/my data]\n")
+    assert f"4 {home}/my data" in fails(open_guard(), read)
+
+
+def test_programs_of_the_host_are_not_taken_from_write_paths(workspace, home, configure, monkeypatch):
+    monkeypatch.setenv("PATH", f"{home}/open/bin:{home}/closed/bin:{workspace}/bin")
+    configure("sandbox:\n  write_paths: [~/open]\n")
+    assert host_environment(load_config(workspace))["PATH"] == f"{home}/closed/bin"
 
 
 def test_a_time_out_sends_sigterm_also_with_a_person_to_ask(open_guard, person):
@@ -176,12 +221,20 @@ def test_pipes_into_and_out_of_herma_run(workspace):
     assert (done.stdout.split(), done.stderr) == (["3", "2", "1", "y", "141"], "")
 
 
-def test_ctrl_c_ends_the_command_and_leaves_it_undoable(workspace, herma):
+def test_herma_run_names_what_it_ends_and_what_it_cannot_print(workspace):
+    script = f"{HERMA} run 'sleep 60 & echo lost' >/dev/full; echo $?; {HERMA} run 'sleep 60 & sleep 0.1'"
+    done = subprocess.run(["bash", "-c", script], cwd=workspace, capture_output=True, text=True, start_new_session=True)
+    full, ended = done.stderr.splitlines()
+    assert (done.stdout, "No space left" in full, "`herma run`: sleep." in ended) == ("3\n", True, True)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_ends_the_command_and_leaves_it_undoable(workspace, herma, number):
     argv = [HERMA, "run", "touch made; echo $$; sleep 60"]
     with subprocess.Popen(argv, cwd=workspace, stdout=subprocess.PIPE, start_new_session=True) as process:
         process.stdout.readline()
-        process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 130
+        process.send_signal(number)
+        assert process.wait(30) == 128 + number
     assert herma("undo", "--yes").returncode == 0
     assert os.listdir(workspace) == []
 

@@ -7,7 +7,7 @@ import stat
 import sys
 
 from herma.approvals.terminal import ask_at_terminal, has_terminal
-from herma.backends.protocol import Stream
+from herma.backends.protocol import INTERRUPTED_CODE, Stream
 from herma.cli.streams import reopen_closed_streams
 from herma.config.home import local_user
 from herma.filters.visible import ControlStripper, visible
@@ -34,8 +34,14 @@ class _Passthrough:
         if stream in self._filters:
             decoder, stripper = self._filters[stream]
             data = stripper.feed(decoder.decode(data)).encode()
-        self._files[stream].buffer.write(data)
-        self._files[stream].buffer.flush()
+        file = self._files[stream]
+        try:
+            file.buffer.write(data)
+            file.buffer.flush()
+        except OSError:
+            # What is left in the buffer would fail again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), file.fileno())
+            raise
 
 
 def _say(text: str, end: str = "\n") -> None:
@@ -61,20 +67,37 @@ def run_text(text: str, profile: str | None = None, yolo: bool = False, timeout:
     with Guard.load(profile=profile, approver=approver, caller=caller, yolo=yolo, on_progress=show_progress) as guard:
         if guard.yolo:
             warn_of_yolo()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda *_: guard.interrupt())
+        received = _interrupt_on_signals(guard)
         try:
             result = guard.run(text, timeout=timeout, on_output=_Passthrough(), stdin=_piped_input())
         except BrokenPipeError:
             # The reader has gone, as `head` does. The command has been ended, and a shell would say the same.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 128 + signal.SIGPIPE
         _tell_of_loss(guard.transient_paths())
+        if names := guard.background_programs():
+            _say(
+                f"herma: ended with this `herma run`: {visible(', '.join(names[:_MOST_NAMED]))}. "
+                "To keep a server, run it in the foreground: `herma run 'COMMAND' &`."
+            )
     if not result.ran:
         _say(f"herma: {visible(result.output)}")
         if not is_attended and result.decision.verdict is Verdict.ASK:
             _tell_operator(result.decision)
-    return result.exit_code
+    return 128 + received[0] if received and result.exit_code == INTERRUPTED_CODE else result.exit_code
+
+
+def _interrupt_on_signals(guard: Guard) -> list[int]:
+    """Returns the list to which each signal is added as it comes."""
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        guard.interrupt()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
+            signal.signal(number, interrupt)
+    return received
 
 
 def _piped_input() -> int | None:

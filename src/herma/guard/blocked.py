@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 
-from herma.backends.sandbox.plan import Plan, within_any
+from herma.backends.sandbox.plan import Plan
 from herma.backends.sandbox.planning import is_too_broad
-from herma.policy.places import lineage
+from herma.policy.places import is_within_any, lineage
 
 _COMPLAINT = r"(?i)read-only file system|permission denied|no such file|not permitted|EROFS|EACCES|ENOENT|cannot access"
 _WRITING = r"(?i)read-only|EROFS|mkdir|create|touch"
-_PATH = r"(?<![\w.:/])/[\w.@+/-]+"
+_PATH = r"""(?<=['"`‘])/[^'"`’\0]+(?=['"`’])|(?<![\w.:/])/[\w.@+/-]+"""
 _TAIL = 8000
 _MAX_LINE = 500
 
@@ -22,7 +22,7 @@ def closed_paths(output: str, plan: Plan, user_home: str) -> Iterator[tuple[str,
         for named in map(os.path.realpath, re.findall(_PATH, line)[-2:]):
             writes = re.search(_WRITING, line) is not None
             path = next(step for step in lineage(named) if os.path.lexists(step))
-            is_private = within_any(path, (*plan.sealed, *plan.installation, *plan.protected))
+            is_private = is_within_any(path, (*plan.sealed, *plan.installation, *plan.protected))
             if is_private or plan.nearest(path)[1].why == "credentials" or is_too_broad(path, user_home):
                 continue
             if writes and not plan.can_write(path) and os.access(path, os.W_OK):

@@ -15,6 +15,7 @@ _USE_REMOTE = ("clone", "fetch", "ls-remote", "pull", "push")
 _CHANGE_WORK_TREE = frozenset(
     "add am apply checkout cherry-pick clean commit fetch merge mv pull rebase reset restore revert rm switch".split()
 )
+_BRING_COMMITS = ("am", "cherry-pick", "merge", "pull", "rebase", "revert")
 # With any other, `git config` reads, removes, or writes some other file.
 _SETTING_OPTIONS = ("--local", "--add", "--replace-all", "--type", "--bool", "--int", "--path")
 _HUSKYS_HOOKS = ".husky/_"
@@ -41,6 +42,9 @@ def git_paths(commands: list[Command], plan: Bounds, workspace: str) -> tuple[li
                 (folders if call.verb == "push" else read).append(os.path.realpath(os.path.join(folder, url)))
         if call.verb in _CHANGE_WORK_TREE and not is_within(folder, workspace):
             folders.append(folder)
+        elif _may_rewrite_whole_tree(call.verb, call.args):
+            # From one folder of a repository, git would move the branch and leave the other folders behind.
+            folders += filter(None, enclosing_repository(folder)[:1])
         elif call.verb == "worktree" and operands[:1] in (["remove"], ["move"]):
             named = (os.path.realpath(call.command.absolute(word)) for word in operands[1:] if is_literal(word))
             folders += [os.path.dirname(path) for path in named if not plan.can_write(path)]
@@ -52,6 +56,14 @@ def git_paths(commands: list[Command], plan: Bounds, workspace: str) -> tuple[li
             write += _for_installer("lfs", operands, folder)
         write += [path for path in folders if os.path.isdir(path) and not plan.can_write(path)]
     return read, write
+
+
+def _may_rewrite_whole_tree(verb: str, args: list[str]) -> bool:
+    if verb not in ("checkout", "switch"):
+        return verb in _BRING_COMMITS or (verb == "reset" and Options(args).has("--hard", "--merge", "--keep"))
+    options = Options(args, "-b -B -c -C --create --force-create --orphan")
+    names_paths = options.separator is not None and options.separator < len(options.operands)
+    return bool(options.operands) and not names_paths and options.operands != ["."]
 
 
 def _for_installer(name: str, args: list[str], cwd: str) -> list[str]:

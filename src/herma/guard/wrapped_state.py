@@ -46,7 +46,7 @@ def folder_for(config: Config, agent: str) -> str:
     project = hashlib.sha256(os.fsencode(f"{config.profile_dir}\0{config.workspace}")).hexdigest()[:16]
     folder = os.path.realpath(f"{config.user_home}/.local/state/herma/wrapped/{agent}-{project}")
     if agent_can_write(config, folder):
-        raise HermaError(f"The wrapped agents' state ({folder}) lies in the workspace. Start in a project.")
+        raise HermaError(f"The wrapped agents' state ({folder}) lies in the workspace or in sandbox.write_paths.")
     return folder
 
 

@@ -61,11 +61,7 @@ class SandboxBackend:
     def _host_environ(self) -> dict[str, str]:
         """The user's own variables, less any folder on PATH where a confined command could have left a program."""
         plan = self.plan
-        path = [
-            folder
-            for folder in os.get_exec_path(self._inherited)
-            if os.path.isabs(folder) and not any(map(plan.can_hold_changes, (folder, os.path.realpath(folder))))
-        ]
+        path = plan.trusted(os.get_exec_path(self._inherited))
         cwd = plan.host_path(self.cwd) or self.cwd
         return {**self._inherited, "PATH": ":".join(path) or os.defpath, "PWD": cwd}
 

@@ -10,11 +10,12 @@ from msgspec import structs
 from herma.backends.inside import files
 from herma.backends.sandbox import gitconfig
 from herma.backends.sandbox.layout import CA_BUNDLES, Layout, data_home
-from herma.backends.sandbox.plan import Area, Plan, within_any
+from herma.backends.sandbox.plan import Area, Plan
 from herma.backends.sandbox.planning import show
 from herma.backends.sandbox.repositories import read_small
 from herma.config.home import expand_home
 from herma.config.loading import Config
+from herma.policy.places import is_within_any
 
 # The host's own proxy is out of reach, and signing needs keys that are hidden.
 _LEFT_OUT = "token pass secret _auth -auth credential cookie header apikey api-key api_key proxy gpgsign sslkey".split()
@@ -97,7 +98,7 @@ class Copier:
         if not os.path.isdir(hosts) or os.path.realpath(hosts) != hosts or self._plan.is_writable(hosts):
             return own
         self._write(f"{own}/.keep", b"")
-        if not os.path.isdir(own) or os.path.realpath(own) != own or within_any(hosts, self._plan.sealed):
+        if not os.path.isdir(own) or os.path.realpath(own) != own or is_within_any(hosts, self._plan.sealed):
             return own
         self._plan.areas[hosts] = Area("write", "the sandbox's own pnpm store", own)
         return hosts
@@ -123,7 +124,7 @@ class Copier:
         if not path or not os.access(path, os.R_OK):
             return ""
         # A file that commands could have written, or aimed elsewhere, must not decide what they get to see.
-        if self._plan.can_hold_changes(os.path.abspath(path)) or self._plan.can_hold_changes(os.path.realpath(path)):
+        if self._plan.is_exposed(os.path.abspath(path)):
             return ""
         return os.fsdecode(read_small(path)).removeprefix("\ufeff")
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Mapping
 
 from herma.backends.sandbox.crash_cleanup import CrashCleanup, check_of_other_session
 from herma.backends.sandbox.layout import Layout
-from herma.backends.sandbox.plan import Plan, within_any
+from herma.backends.sandbox.plan import Plan
 from herma.backends.sandbox.ports import in_background
 from herma.backends.sandbox.protected_files import Baseline, ProtectedFiles
 from herma.backends.sandbox.running import RunningSandbox
 from herma.config.loading import Config
-from herma.policy.places import is_within, lineage
+from herma.policy.places import is_within, is_within_any, lineage
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.25
 _PAUSE_PER_CHECK = 20
@@ -53,8 +53,8 @@ class FileWatch:
             if not self._exposed.is_set():
                 self._take_baseline(search=not only_reads)
             if not only_reads and usual.baseline.nested is None:
-                found = usual.search()
-                self._enforce(spared=lambda path: within_any(path, found) and path not in usual.baseline.entries)
+                found = tuple(usual.search())
+                self._enforce(spared=lambda path: is_within_any(path, found) and path not in usual.baseline.entries)
             if repository := self._unvisited_repository(cwd):
                 usual.visit(repository)
                 self._enforce(spared=lambda path: is_within(path, repository))

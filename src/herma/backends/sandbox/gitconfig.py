@@ -35,7 +35,7 @@ _INERT_KEYS = """
     diff.context diff.ignoresubmodules diff.indentheuristic diff.mnemonicprefix diff.noprefix diff.renamelimit
     diff.submodule format.pretty format.signoff format.subjectprefix gc.writecommitgraph http.version
     i18n.commitencoding i18n.logoutputencoding merge.autostash merge.log merge.renamelimit merge.renormalize
-    merge.stat remote.*.prunetags remote.*.skipfetchall stash.showpatch versionsort.suffix
+    merge.stat safe.directory remote.*.prunetags remote.*.skipfetchall stash.showpatch versionsort.suffix
 """
 # The first can add `exec` lines to a rebase. The others would put a file of the host's where commands can read it.
 _EXCEPTIONS = ("rebase.instructionformat", "commit.template", "blame.ignorerevsfile")

@@ -126,7 +126,8 @@ class Layout(Struct, frozen=True):
         environ.setdefault("UV_LINK_MODE", "copy")
         if not os.path.isdir(_uv_pythons(inherited)):
             environ["UV_PYTHON_INSTALL_DIR"] = f"{self.prefix}/share/uv/python"
-        return environ | {"XDG_CONFIG_HOME": self.settings, "TMPDIR": self.temp}
+        # With no terminal, git would wait for an editor until the time-out.
+        return environ | {"XDG_CONFIG_HOME": self.settings, "TMPDIR": self.temp, "GIT_EDITOR": "true"}
 
     def _java_options(self, inherited: Mapping[str, str]) -> dict[str, str]:
         proxy = [

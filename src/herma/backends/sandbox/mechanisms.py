@@ -42,8 +42,7 @@ class Launch(Struct, frozen=True):
 
 
 def _bubblewrap(launch: Launch) -> str:
-    trusted = [folder for folder in launch.search_path if not launch.plan.can_hold_changes(os.path.realpath(folder))]
-    if program := find_program("bwrap", trusted):
+    if program := find_program("bwrap", ()) or find_program("bwrap", launch.plan.trusted(launch.search_path)):
         return program
     raise Unavailable("it is not installed")
 

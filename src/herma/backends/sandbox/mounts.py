@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 
 from herma.backends.inside import landlock
-from herma.backends.sandbox.plan import DEVICES, ROOT_SECRET_FOLDERS, Area, Plan, is_private, within_any
+from herma.backends.sandbox.plan import DEVICES, ROOT_SECRET_FOLDERS, Area, Plan, is_private
 from herma.model import HermaError
-from herma.policy.places import is_within, lineage
+from herma.policy.places import is_within, is_within_any, lineage
 
 Mount = tuple[str, ...]
 Identities = dict[str, tuple[int, int] | None]
@@ -84,7 +84,9 @@ def mounts_for(plan: Plan, fixed: Iterable[str], blank: str) -> tuple[list[Mount
             expected[path] = None
     for link, target in sorted(plan.links.items()):
         outer = whole.nearest(link)[1]
-        in_the_way = within_any(os.path.dirname(link), plan.links) or any(is_within(at, link) for at in expected)
+        in_the_way = is_within_any(os.path.dirname(link), tuple(plan.links)) or any(
+            is_within(at, link) for at in expected
+        )
         if not outer.shown and not in_the_way:
             mounts.append(("--symlink", target, link))
     # After a mount of the whole root, which would cover them.
@@ -110,7 +112,7 @@ def landlock_rules(plan: Plan) -> list[tuple[str, int]]:
 
 
 def _is_outside_projects(plan: Plan, path: str) -> bool:
-    return plan.nearest(path)[0] in plan.granted and not within_any(path, plan.projects) and os.path.lexists(path)
+    return plan.nearest(path)[0] in plan.granted and not is_within_any(path, plan.projects) and os.path.lexists(path)
 
 
 def _around(path: str, apart: list[str], rights: int) -> Iterator[tuple[str, int]]:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from msgspec import Struct, structs
 
-from herma.policy.places import is_within, lineage
+from herma.policy.places import is_within, is_within_any, lineage
 
 Kind = Literal["hidden", "scratch", "read", "write"]
 """`scratch` hides the host's folder behind an empty one that may be written, and is lost with the sandbox."""
@@ -30,10 +30,6 @@ class Area(Struct, frozen=True):
     @property
     def shown(self) -> bool:
         return self.kind in ("read", "write")
-
-
-def within_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
 
 
 class Plan(Struct, frozen=True):
@@ -66,20 +62,20 @@ class Plan(Struct, frozen=True):
         return "/", Area("hidden")
 
     def can_read(self, path: str) -> bool:
-        if is_within(path, "/proc") or within_any(path, DEVICES + _STREAMS):
+        if is_within(path, "/proc") or is_within_any(path, DEVICES + _STREAMS):
             return True
         seen = self.host_path(path)
         # A file that only the host's /tmp has is worth asking for.
         return seen is not None and (seen == path or os.path.lexists(seen) or not os.path.lexists(path))
 
     def can_write(self, path: str) -> bool:
-        if within_any(path, DEVICES + _STREAMS):
+        if is_within_any(path, DEVICES + _STREAMS):
             return True
         return self.is_writable(path) and not self.is_protected(path) and self.host_path(path) is not None
 
     def is_writable(self, path: str) -> bool:
         """Whether `path` lies in a writable area, protected or not."""
-        return self.nearest(path)[1].kind == "write" and not within_any(path, self.installation)
+        return self.nearest(path)[1].kind == "write" and not is_within_any(path, self.installation)
 
     def can_hold_changes(self, host_path: str) -> bool:
         """Whether commands could write this path of the host's, by whatever name they know it."""
@@ -88,14 +84,28 @@ class Plan(Struct, frozen=True):
             return True
         return any(other.source and is_within(host_path, other.source) for other in self.areas.values())
 
+    def is_exposed(self, host_path: str) -> bool:
+        """Whether commands could have written what a path leads to, or a link on the way."""
+        steps = {*lineage(path := os.path.normpath(host_path))}
+        if os.path.realpath(host_path) != path or ".." in host_path:
+            steps |= {os.path.realpath(step) for step in (host_path, *steps)}
+        return any(map(self.can_hold_changes, steps))
+
+    def trusted(self, search_path: Iterable[str]) -> list[str]:
+        """The folders in which no command can have left a program."""
+        return [folder for folder in search_path if os.path.isabs(folder) and not self.is_exposed(folder)]
+
     def is_protected(self, path: str) -> bool:
-        return within_any(path, self.protected) and not self.is_released(path)
+        return is_within_any(path, self.protected) and not self.is_released(path)
 
     def is_released(self, path: str) -> bool:
         """A protected path is opened by naming it, or its folder in a project, and not by opening a whole tree."""
         return any(
             is_within(path, name)
-            and (within_any(name, self.protected) or (within_any(name, self.projects) and name not in self.projects))
+            and (
+                is_within_any(name, self.protected)
+                or (is_within_any(name, self.projects) and name not in self.projects)
+            )
             for name in self.granted
         )
 
@@ -125,12 +135,12 @@ class Plan(Struct, frozen=True):
             areas = {at: area for at, area in areas.items() if area.kind != "read" or not is_within(at, path)}
             # A mount on what is writable already would only stop it from being renamed.
             if (outer := self.nearest(path)[1]).kind != "write" or outer.source:
-                areas[path] = Area("read" if within_any(path, self.installation) else "write", why)
+                areas[path] = Area("read" if is_within_any(path, self.installation) else "write", why)
             granted.append(path)
         return structs.replace(self, areas=areas, granted=tuple(granted))
 
     def _may_open(self, path: str) -> bool:
-        return path != "/dev" and not within_any(path, (*self.sealed, "/proc", *DEVICES, *_STREAMS))
+        return path != "/dev" and not is_within_any(path, (*self.sealed, "/proc", *DEVICES, *_STREAMS))
 
     @property
     def has_mounts(self) -> bool:
@@ -150,7 +160,7 @@ def is_private(mode: int) -> bool:
 
 
 def _is_root_secret(path: str, shown_from: str) -> bool:
-    if os.geteuid() != 0 or not within_any(path, ROOT_SECRET_FOLDERS):
+    if os.geteuid() != 0 or not is_within_any(path, ROOT_SECRET_FOLDERS):
         return False
     for step in lineage(path):
         if step == shown_from:

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from msgspec import structs
 
 from herma.backends.sandbox.layout import CA_BUNDLES, Layout
-from herma.backends.sandbox.plan import KERNEL_FOLDERS, PRIVATE_TEMP, Area, Plan, within_any
+from herma.backends.sandbox.plan import KERNEL_FOLDERS, PRIVATE_TEMP, Area, Plan
 from herma.backends.sandbox.repositories import enclosing_repository
 from herma.config.home import expand_home
 from herma.config.loading import Config
 from herma.model import HermaError
 from herma.policy import places
-from herma.policy.places import is_within, lineage
+from herma.policy.places import is_within, is_within_any, lineage
 
 _SYSTEM = """
     /usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /snap /nix/store /nix/var/nix/profiles /gnu/store
@@ -42,7 +42,7 @@ def is_too_broad(path: str, user_home: str) -> bool:
         is_within(user_home, path)
         or path in places.SYSTEM_FOLDERS
         or path in (*places.TEMP_FOLDERS, *places.HOME_PARENTS, "/mnt", "/media")
-        or within_any(path, (*KERNEL_FOLDERS, "/sys"))
+        or is_within_any(path, (*KERNEL_FOLDERS, "/sys"))
         or path in (f"{user_home}/{name}" for name in (".config", ".local", ".local/share", ".cache", "Library"))
     )
 
@@ -55,10 +55,10 @@ def show(plan: Plan, paths: Iterable[str], why: str, user_home: str) -> None:
         named = os.path.normpath(named)
         path = os.path.realpath(named)
         # Commands of an earlier session may have aimed a link in the workspace anywhere.
-        if path != named and any(within_any(os.path.realpath(step), plan.projects) for step in lineage(named)):
+        if path != named and any(is_within_any(os.path.realpath(step), plan.projects) for step in lineage(named)):
             continue
         area = plan.nearest(path)[1]
-        if area.why == "credentials" or within_any(path, plan.sealed):
+        if area.why == "credentials" or is_within_any(path, plan.sealed):
             continue
         if why != "system" and is_too_broad(path, user_home):
             continue
@@ -72,7 +72,7 @@ def draw_up(config: Config, layout: Layout) -> Plan:
     home, workspace = config.user_home, config.workspace
     sealed = (config.home, config.profile_dir, layout.sessions)
     installation, credentials = installation_paths(workspace, home), _credentials(home)
-    usable = not is_too_broad(workspace, home) and not within_any(workspace, (*sealed, *installation, *credentials))
+    usable = not is_too_broad(workspace, home) and not is_within_any(workspace, (*sealed, *installation, *credentials))
     areas = {
         os.path.realpath("/tmp"): Area("write", PRIVATE_TEMP, layout.slash_tmp),
         os.path.realpath("/var/tmp"): Area("scratch", PRIVATE_TEMP),
@@ -90,10 +90,13 @@ def draw_up(config: Config, layout: Layout) -> Plan:
 
     show(plan, _SYSTEM.split(), "system", home)
     show(plan, _toolchains(config), "toolchain", home)
-    if not usable and not plan.nearest(workspace)[1].shown and not within_any(workspace, ("/proc", *sealed)):
+    if not usable and not plan.nearest(workspace)[1].shown and not is_within_any(workspace, ("/proc", *sealed)):
         areas.setdefault(workspace, Area("hidden", "not a project"))
-    if os.path.isabs(named_home := config.environ.get("HOME", "")) and os.path.normpath(named_home) != home:
-        plan.links[os.path.normpath(named_home)] = home
+    # The names by which the user knows these two.
+    for name, path in (("HOME", home), ("PWD", workspace)):
+        named = os.path.normpath(config.environ.get(name, ""))
+        if os.path.isabs(named) and named != path and os.path.realpath(named) == path:
+            plan.links[named] = path
 
     settings = config.settings.sandbox
     read, write = (_configured(paths, config, plan) for paths in (settings.read_paths, settings.write_paths))
@@ -117,7 +120,7 @@ def _with_project(plan: Plan, workspace: str, home: str) -> Plan:
     plan.areas[workspace] = Area("write", "workspace")
     projects, git_folders = [workspace], [f"{workspace}/.git"]
     top, folders = enclosing_repository(workspace)
-    if top and not is_too_broad(top, home) and not any(within_any(folder, plan.sealed) for folder in folders):
+    if top and not is_too_broad(top, home) and not any(is_within_any(folder, plan.sealed) for folder in folders):
         if top != workspace:
             # Were the rest of the work tree hidden, git would take it for deleted.
             plan.areas[top] = Area("read", "the rest of the repository")
@@ -129,7 +132,7 @@ def _with_project(plan: Plan, workspace: str, home: str) -> Plan:
     protected = [
         f"{folder}/{name.removeprefix('.git/')}"
         for name in places.HOST_EXECUTED
-        for folder in (git_folders if name.startswith(".git/") else [workspace])
+        for folder in (git_folders if name.startswith(".git/") else projects)
     ]
     return structs.replace(plan, projects=tuple(projects), protected=tuple(dict.fromkeys(protected)))
 
@@ -149,7 +152,7 @@ def installation_paths(workspace: str, home: str) -> tuple[str, ...]:
     paths += [f"{sys.prefix}/bin", f"{sys.prefix}/pyvenv.cfg"] if sys.prefix != sys.base_prefix else []
     paths += [entry for entry in sys.path if entry.endswith(("/site-packages", "/dist-packages"))]
     resolved = sorted({os.path.realpath(path) for path in paths})
-    return tuple(path for path in resolved if not within_any(os.path.dirname(path), resolved))
+    return tuple(path for path in resolved if not is_within_any(os.path.dirname(path), tuple(resolved)))
 
 
 def _toolchains(config: Config) -> list[str]:
@@ -175,7 +178,7 @@ def _configured(paths: Iterable[str], config: Config, plan: Plan) -> list[str]:
             raise HermaError(f"{setting!r} in sandbox.read_paths or sandbox.write_paths is not a path.")
         named = os.path.normpath(os.path.join(config.workspace, expand_home(setting.strip(), config.user_home)))
         path = os.path.realpath(named)
-        if path != named and within_any(named, plan.projects):
+        if path != named and is_within_any(named, plan.projects):
             raise HermaError(
                 f"{setting} in the sandbox's settings is a link in the workspace, which commands can aim anywhere. "
                 f"If you mean {path}, name that."

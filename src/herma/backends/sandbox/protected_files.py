@@ -13,11 +13,11 @@ from msgspec import Struct
 from herma.backends.sandbox import gitconfig
 from herma.backends.sandbox.disk_view import DiskView, Entry
 from herma.backends.sandbox.nested import RepositorySearch
-from herma.backends.sandbox.plan import Plan, within_any
+from herma.backends.sandbox.plan import Plan
 from herma.backends.sandbox.repairs import move_out, put, unlock
 from herma.backends.sandbox.repositories import pointer_target
 from herma.config.home import expand_home
-from herma.policy.places import HOME_STARTUP, HOST_EXECUTED, is_within
+from herma.policy.places import HOME_STARTUP, HOST_EXECUTED, is_within, is_within_any
 
 _MAX_LINKS = 40
 _GIT_SETTINGS = ("config", "config.worktree")
@@ -60,7 +60,7 @@ class ProtectedFiles:
         self.busy_folders = {
             path
             for path in startup
-            if os.path.isdir(path) and os.path.realpath(path) == path and not within_any(path, plan.projects)
+            if os.path.isdir(path) and os.path.realpath(path) == path and not is_within_any(path, plan.projects)
         }
         """Of the user's own programs, which keep writing there. The mechanism alone protects these."""
         self._lent = [path for path, area in plan.areas.items() if area.why == "sandbox.write_paths"]
@@ -107,7 +107,7 @@ class ProtectedFiles:
             self._below.setdefault(path.rpartition("/")[0], []).append(path)
         self.fixed += filter(self._is_exposed, self.busy_folders)
         for path in self._named:
-            if not within_any(path, self.busy_folders):
+            if not is_within_any(path, tuple(self.busy_folders)):
                 self._tree(path)
         for project in self.plan.projects:
             self._work_tree(project, outermost=True)
@@ -246,7 +246,7 @@ class ProtectedFiles:
             return os.path.dirname(os.path.dirname(pointer)) == f"{target}/worktrees"
         owners = [path for role, path in self._walked if role == "git"]
         inside = [f"{owner}/{name}" for owner in owners for name in ("worktrees", "modules")]
-        return within_any(target, inside) and os.path.realpath(pointer_target(pointer, entry[1])) == target
+        return is_within_any(target, tuple(inside)) and os.path.realpath(pointer_target(pointer, entry[1])) == target
 
     def _git_folder(self, folder: str, top: str, mount: bool) -> None:
         """`top` is its work tree, where that is known."""
@@ -279,7 +279,7 @@ class ProtectedFiles:
         except OSError:
             return
         old = os.fsdecode(self.baseline.entries.get(mark, (0, ""))[1])
-        if old and old != folder and not self._exists(old) and not within_any(old, self.baseline.visited):
+        if old and old != folder and not self._exists(old) and not is_within_any(old, tuple(self.baseline.visited)):
             moved = {
                 folder + path[len(old) :]: entry
                 for path, entry in self.baseline.entries.items()
@@ -374,7 +374,7 @@ class ProtectedFiles:
             )
             return (
                 "/modules/" in folder
-                and within_any(tree, self.plan.projects)
+                and is_within_any(tree, self.plan.projects)
                 and "/.git/" not in f"{tree}/"
                 and not overlaps
             )

@@ -7,7 +7,7 @@ import stat
 
 from msgspec import structs
 
-from herma.backends.channel import find_shell
+from herma.backends.channel import find_program, find_shell
 from herma.backends.client import RunnerClient
 from herma.backends.inside import files
 from herma.backends.inside.wire import UNAVAILABLE
@@ -40,7 +40,7 @@ class Sandboxes:
     def __init__(self, config: Config, layout: Layout, plan: Plan, egress: Egress | None, ports: set[int]) -> None:
         self._config, self._layout = config, layout
         self._settings = config.settings.sandbox
-        self._shell = find_shell([path for path in os.get_exec_path(config.environ) if not plan.is_writable(path)])
+        self._shell = find_program("bash", ()) or find_shell(plan.trusted(os.get_exec_path(config.environ)))
         self.mechanism = ""
         self.landlock_version = 0
         self.router = PortRouter(

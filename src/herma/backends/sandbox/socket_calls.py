@@ -18,8 +18,9 @@ import threading
 from herma.backends.inside import seccomp
 from herma.backends.inside.linux import SOCKET_DIAGNOSTICS, Libc
 from herma.backends.inside.processes import read_proc
-from herma.backends.sandbox.plan import Plan, within_any
+from herma.backends.sandbox.plan import Plan
 from herma.backends.sandbox.ports import Handler, PortRouter, in_background, listening
+from herma.policy.places import is_within_any
 
 _RECEIVE, _SEND, _STILL_WAITING = 0xC0502100, 0xC0182101, 0x40082102
 _NOTIFICATION = struct.Struct("=QIIiIQ6Q")
@@ -34,7 +35,7 @@ _LOCAL = ("127.0.0.1", "0.0.0.0", "::1", "::", "::ffff:127.0.0.1")
 class SocketCalls:
     def __init__(self, notifications: int, router: PortRouter, plan: Plan, sockets: list[str], online: bool) -> None:
         self._notifications = notifications
-        self._router, self._plan, self._sockets, self._online = router, plan, sockets, online
+        self._router, self._plan, self._sockets, self._online = router, plan, tuple(sockets), online
         # An offline command must not reach a server that has the proxy.
         self._servers = router.own_servers if online else set()
         self._libc = Libc()
@@ -130,7 +131,7 @@ class SocketCalls:
         try:
             path, status = os.readlink(f"/proc/self/fd/{target}"), os.fstat(target)
             own = (status.st_dev, status.st_ino) in self._servers and self._plan.is_writable(path)
-            if not own and not (within_any(path, self._sockets) and self._plan.nearest(path)[1].shown):
+            if not own and not (is_within_any(path, self._sockets) and self._plan.nearest(path)[1].shown):
                 raise OSError(errno.EACCES, "")
             client.connect(f"/proc/self/fd/{target}")
         finally:

@@ -13,12 +13,13 @@ from herma.backends.channel import interpreter
 from herma.backends.inside import terminal as leader
 from herma.backends.protocol import SESSION_ACCESS, Egress, OnOutput
 from herma.backends.sandbox.backend import SandboxBackend
-from herma.backends.sandbox.plan import Area, within_any
+from herma.backends.sandbox.plan import Area
 from herma.backends.sandbox.planning import is_too_broad, show
 from herma.backends.sandbox.ports import in_background
 from herma.backends.sandbox.relay import Terminal
 from herma.config.loading import Config
 from herma.model import HermaError
+from herma.policy.places import is_within_any
 
 # What agents load from a project, and which can start programs or grant itself tools.
 _EXTENSIONS = """
@@ -32,6 +33,9 @@ class WrappingBackend(SandboxBackend):
     def __init__(self, config: Config, environ: Mapping[str, str], egress: Egress, terminal: Terminal | None) -> None:
         super().__init__(config, environ, egress)
         self._terminal = terminal
+        if terminal:
+            del self._state.exports["GIT_EDITOR"]
+            self._state.exports |= {name: environ[name] for name in environ.keys() & {"GIT_EDITOR"}}
         extensions = tuple(f"{config.workspace}/{name}" for name in _EXTENSIONS.split())
         self._plan = structs.replace(
             self.plan,
@@ -53,7 +57,7 @@ class WrappingBackend(SandboxBackend):
         import shutil
 
         found = shutil.which(word, path=self._config.environ.get("PATH"))
-        if not found or within_any(found := os.path.abspath(found), self.plan.projects):
+        if not found or is_within_any(found := os.path.abspath(found), self.plan.projects):
             return
         real = os.path.realpath(found)
         above, modules, _ = real.partition("/node_modules/")

@@ -3,7 +3,7 @@
 import os
 import re
 
-from herma.guard.host_tools.host import Host, is_exposed
+from herma.guard.host_tools.host import Host
 from herma.guard.host_tools.staging import Stage, leaves_folder
 from herma.model import HermaError
 from herma.shell.launchers.remote import SSH_OPTIONS
@@ -70,11 +70,7 @@ def run(host: Host, name: str, args: list[str]) -> int:
         """Any other path is the host's own, as the person saw it."""
         whole = os.path.normpath(os.path.join(host.call.cwd, path))
         seen = host.plan.host_path(whole) or whole
-        if (
-            leaves_folder(path)
-            and not is_exposed(host.plan, seen)
-            and not is_exposed(host.plan, os.path.dirname(whole))
-        ):
+        if leaves_folder(path) and not host.plan.is_exposed(seen) and not host.plan.is_exposed(os.path.dirname(whole)):
             return path if path.startswith("/") else whole
         if is_target and stage.kind(path) != "file":
             return stage.target(path)

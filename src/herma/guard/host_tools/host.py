@@ -12,7 +12,6 @@ from herma.backends.sandbox.plan import Plan
 from herma.backends.sandbox.shims import ShimCall
 from herma.guard.session import Session
 from herma.model import HermaError
-from herma.policy.places import lineage
 
 _CHUNK = 1 << 16
 _LOOK_MILLISECONDS = 100
@@ -22,19 +21,13 @@ _NO_TERMINAL = {"GIT_TERMINAL_PROMPT": "0", "GH_PROMPT_DISABLED": "1", "AWS_PAGE
 Process = subprocess.Popen[bytes]
 
 
-def is_exposed(plan: Plan, path: str) -> bool:
-    """Whether commands could have written what a path leads to, or a link on the way."""
-    steps = {*lineage(os.path.normpath(path))}
-    return any(map(plan.can_hold_changes, steps | set(map(os.path.realpath, steps))))
-
-
 def user_environment(session: Session, plan: Plan) -> dict[str, str]:
     """The user's own variables, less every mention of a place that commands can write."""
     environ = {}
     for name, value in session.config.environ.items():
         parts = value.split(":")
         kept = [
-            part for part in parts if not any(w[0] == "/" and is_exposed(plan, w) for w in (*part.split(), part) if w)
+            part for part in parts if not any(w[0] == "/" and plan.is_exposed(w) for w in (*part.split(), part) if w)
         ]
         if name == "PATH":
             kept = [part for part in kept if part.startswith("/")]
@@ -46,7 +39,7 @@ def user_environment(session: Session, plan: Plan) -> dict[str, str]:
 def find_tool(name: str, environ: Mapping[str, str], plan: Plan) -> str | None:
     for folder in os.get_exec_path(environ):
         path = os.path.join(folder, name)
-        if os.path.isfile(path) and os.access(path, os.X_OK) and not is_exposed(plan, path):
+        if os.path.isfile(path) and os.access(path, os.X_OK) and not plan.is_exposed(path):
             return path
     return None
 

@@ -8,7 +8,7 @@ import stat
 
 from herma.backends.inside import files
 from herma.backends.sandbox.gitconfig import Setting
-from herma.guard.host_tools.host import Host, is_exposed
+from herma.guard.host_tools.host import Host
 from herma.model import HermaError
 
 OBJECT_ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
@@ -36,7 +36,7 @@ class PrivateGit:
         listing = ("git", "-C", where, "config", "--global", "--includes", "--show-origin", "--list", "-z")
         fields = host.ask(*listing, quietly=True)[1].split("\0")[:-1]
         for origin in {field.removeprefix("file:") for field in fields[::2]}:
-            if is_exposed(host.plan, origin):
+            if host.plan.is_exposed(origin):
                 raise HermaError(f"Git was not run on the host: commands can write its settings in {origin}.")
         pairs = (field.partition("\n") for field in fields[1::2])
         return [(key, value if given else "true") for key, given, value in pairs if not key.startswith("include")]
