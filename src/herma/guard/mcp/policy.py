@@ -70,6 +70,7 @@ class ServerPolicy:
         self._pins = Pins(guard.config, name)
         self._approved_for_now: dict[str, Definition] = {}
         self._listed: dict[str, Review] = {}
+        self._last_listing: tuple[dict[str, Definition], list[Definition]] = {}, []
 
     def environment(self) -> dict[str, str]:
         return host_environment(self._guard.config) | self._granted(self.settings.env)
@@ -110,7 +111,9 @@ class ServerPolicy:
         listed = {tool["name"]: tool for tool in tools}
         if len(listed) > MOST_TOOLS:
             raise HermaError(f"The MCP server {self.name} lists more than {MOST_TOOLS} tools.")
-        shown = [redacted(tool, self._session.secrets.redact) for tool in listed.values()]
+        if listed != self._last_listing[0]:  # A server is asked again before each call.
+            self._last_listing = listed, [redacted(tool, self._session.secrets.redact) for tool in listed.values()]
+        shown = self._last_listing[1]
         if (pinned := self._pins.read()) is None:
             pinned = self._pins.start([tool for tool in shown if not self._objections(tool)])
         reviews = {tool["name"]: self._review(tool, pinned) for tool in shown}
