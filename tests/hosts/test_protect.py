@@ -98,6 +98,12 @@ def test_verify_notices_a_hook_that_is_off_altered_or_broken(home, workspace, he
     assert "Nothing" not in path.read_text() and path.read_text().count("herma hook claude") == 5
 
 
+def test_verify_notices_a_variable_that_the_settings_set(home, herma):
+    write(home, "claude", '{"env": {"CLAUDE_CODE_SIMPLE": 1}}')
+    assert "not yet in force" in herma("protect", "claude").stdout
+    assert "NOT switched on: The variable CLAUDE_CODE_SIMPLE" in herma("protect", "--verify").stdout
+
+
 @pytest.mark.parametrize(
     "text",
     ["", "a: 1", "plugins:\n", "plugins: {}\n", "plugins:\n  enabled: [a]\n", "plugins:\n  disabled:\n    - herma\n"],

@@ -81,7 +81,7 @@ class Host:
         self.environ = {
             "HOME": str(home),
             "TMPDIR": str(home / "tmp"),
-            "PATH": f"{MODULES}/.bin:{os.path.dirname(shutil.which('node'))}:/usr/bin:/bin",
+            "PATH": f"{MODULES}/.bin:{os.path.dirname(CLAUDE)}:{os.path.dirname(shutil.which('node'))}:/usr/bin:/bin",
             "LANG": "C.UTF-8",
             **dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), URL),
             **dict.fromkeys(("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "SCRIPTED_KEY"), "none"),
@@ -218,3 +218,14 @@ def test_verify_notices_that_codex_no_longer_trusts_the_hook(host, home):
     assert "NOT trusted" in host.herma("protect", "--verify", code=1)
     host.herma("protect", "codex")
     host.herma("protect", "--verify")
+
+
+@pytest.mark.parametrize("host", ["claude"], indirect=True)
+@pytest.mark.parametrize(("wrong", "is_dropped"), [({"model": 5}, True), ({"hooks": {"Stop": [{}]}}, False)])
+def test_verify_notices_that_claude_code_drops_its_settings(host, home, workspace, configure, wrong, is_dropped):
+    configure("approvals:\n  deny: ['touch stopped*']\n")
+    (home / ".claude/settings.json").write_text(json.dumps(wrong))
+    host.herma("protect", "claude")
+    assert ("ignores its settings" in host.herma("protect", "--verify", code=int(is_dropped))) is is_dropped
+    host.drive(host.shell("touch stopped"), argv=[*ARGV["claude"], "--allowedTools", "Bash"])
+    assert (workspace / "stopped").exists() is is_dropped

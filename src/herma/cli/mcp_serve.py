@@ -1,6 +1,8 @@
 """`herma mcp serve` and `herma mcp proxy`."""
 
-from contextlib import closing
+import gc
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 import click
 from msgspec.structs import replace
@@ -17,7 +19,8 @@ from herma.model import Caller, HermaError
 @click.pass_obj
 def serve(profile: str | None, workspace: str) -> None:
     """Offer the guarded shell, file and fetch tools to an MCP client, on standard input and output."""
-    from herma.hosts.mcp_server import serve_tools
+    with _loading():
+        from herma.hosts.mcp_server import serve_tools
 
     serve_tools(load_config(workspace, profile))
 
@@ -42,9 +45,10 @@ def proxy(
     **lists: tuple[str, ...],
 ) -> None:
     """Put Herma's policy between an MCP client and a server."""
-    from herma.cli.mcp import review_tools
-    from herma.guard.mcp.relayed import RelayedServer
-    from herma.hosts.mcp_proxy import serve_proxy, server_for
+    with _loading():
+        from herma.cli.mcp import review_tools
+        from herma.guard.mcp.relayed import RelayedServer
+        from herma.hosts.mcp_proxy import serve_proxy, server_for
 
     config = load_config(profile=profile)
     name, settings = server_for(config, name, argv)
@@ -69,3 +73,14 @@ def proxy(
             review_tools(server, (), yes=False)
         else:
             serve_proxy(guard, server)
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """The SDK builds hundreds of classes as it loads, and looking for garbage among them takes a sixth of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

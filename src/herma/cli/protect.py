@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import shutil
 import sys
 from contextlib import suppress
 
@@ -52,7 +51,7 @@ def protect(ctx: click.Context, hosts: tuple[str, ...], remove: bool, verify: bo
 
 
 def _is_present(host: str, config: Config) -> bool:
-    return os.path.isdir(installing.host_folder(host, config)) or bool(shutil.which(AGENTS[host].programs.split()[0]))
+    return os.path.isdir(installing.host_folder(host, config)) or bool(installing.host_program(host, config))
 
 
 def _verify(host: str, config: Config, profile: str | None) -> bool:

@@ -1,7 +1,6 @@
 """Codex silently skips a hook that is not trusted. Only Codex can say whether one is, so this asks it."""
 
 import json
-import shutil
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
@@ -9,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from herma.config.loading import Config
-from herma.hosts.installing import is_ours
+from herma.hosts.installing import host_program, is_ours
 from herma.model import HermaError
 
 _SECONDS = 30
@@ -54,8 +53,7 @@ def _own_hooks(ask: Ask, config: Config) -> list[dict[str, Any]]:
 
 @contextmanager
 def _server(config: Config) -> Iterator[Ask]:
-    folders = [folder for folder in config.environ.get("PATH", "").split(":") if folder.startswith("/")]
-    if not (program := shutil.which("codex", path=":".join(folders))):
+    if not (program := host_program("codex", config)):
         raise HermaError("The codex command is not on PATH, so it cannot be asked whether it trusts the hook.")
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     with subprocess.Popen([program, "app-server"], stdin=pipe, stdout=pipe, stderr=nowhere, cwd="/") as server:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import site
 import stat
 import sys
@@ -62,6 +63,11 @@ def hook_command(host: str, config: Config, profile: str | None) -> list[str]:
 
 def host_folder(host: str, config: Config) -> str:
     return AGENTS[host].folder(config.user_home, config.environ)
+
+
+def host_program(host: str, config: Config) -> str | None:
+    folders = [folder for folder in config.environ.get("PATH", "").split(":") if folder.startswith("/")]
+    return shutil.which(AGENTS[host].programs.split()[0], path=":".join(folders))
 
 
 def settings_path(host: str, config: Config) -> str:

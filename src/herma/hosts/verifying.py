@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import runpy
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -61,24 +62,47 @@ def _check_installed(host: str, config: Config, command: list[str]) -> None:
 
 
 def check_switched_on(host: str, config: Config, _command: list[str]) -> None:
-    variables = dict(config.environ)
+    _check_variables(host, config.environ, "the environment")
     if host == "hermes":
         from herma.config.variables import read_variables
 
         path = os.path.join(installing.host_folder(host, config), ".env")
-        variables |= read_variables(path, data, False) if b"SAFE_MODE" in (data := read_bytes(path) or b"") else {}
-    for name in _SWITCHES.get(host, ()):
-        if variables.get(name, "").strip().lower() in ("1", "true", "yes", "on"):
-            raise HermaError(f"The variable {name} switches hooks off. Unset it.")
-    if host == "codex":
+        if b"SAFE_MODE" in (data := read_bytes(path) or b""):
+            _check_variables(host, read_variables(path, data, False), path)
+    elif host == "codex":
         _check_codex_features(config)
-    if host not in _MANAGED:
+    elif host in _MANAGED:
+        names = [name for name in AGENTS[host].project_files.split() if name.endswith("json")]
+        in_project = [f"{config.workspace}/{name}" for name in names]
+        for path in (installing.settings_path(host, config), *in_project, _MANAGED[host]):
+            settings = Document(path, decode_text(path, read_bytes(path) or b""), has_comments=True).value
+            if switch := _switch_in(settings):
+                raise HermaError(f"{switch} in {path} switches the hook off. Remove it.")
+            if isinstance(variables := settings.get("env"), dict):
+                _check_variables(host, variables, path)
+    if host == "claude":
+        _check_claude_loads_settings(config)
+
+
+def _check_variables(host: str, variables: Mapping[str, object], where: str) -> None:
+    for name in _SWITCHES.get(host, ()):
+        if str(variables.get(name)).strip().lower() in ("1", "true", "yes", "on"):
+            raise HermaError(f"The variable {name}, set in {where}, switches hooks off. Unset it.")
+
+
+def _check_claude_loads_settings(config: Config) -> None:
+    """For one wrong value it drops the whole file, hooks and all. Only Claude Code knows which values are wrong."""
+    if not (program := installing.host_program("claude", config)):
         return
-    in_project = [f"{config.workspace}/{name}" for name in AGENTS[host].project_files.split() if name.endswith("json")]
-    for path in (installing.settings_path(host, config), *in_project, _MANAGED[host]):
-        settings = Document(path, decode_text(path, read_bytes(path) or b""), has_comments=True).value
-        if switch := _switch_in(settings):
-            raise HermaError(f"{switch} in {path} switches the hook off. Remove it.")
+    path = installing.settings_path("claude", config)
+    environ = {**config.environ, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "NO_COLOR": "1"}
+    try:
+        report = subprocess.run([program, "doctor"], input=b"", capture_output=True, env=environ, cwd="/", timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return  # Older versions wait for a key.
+    for line in os.fsdecode(report.stdout).partition("Invalid settings")[2].splitlines():
+        if line.startswith(f"- {path}") and not re.search(r"\b(ignored|skipped)\b", line):
+            raise HermaError(f"Claude Code ignores its settings, and so the hook, until this is mended: {line[2:]}")
 
 
 def _switch_in(settings: dict[str, Any]) -> str:

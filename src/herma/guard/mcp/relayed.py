@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from herma.config.schema.extensions import McpServer
+from herma.filters.visible import strip_controls
 from herma.guard.guardrails import Guardrails
 from herma.guard.mcp.pins import Definition
 from herma.guard.mcp.policy import LONGEST_RESULT, ServerPolicy
@@ -42,7 +43,7 @@ class RelayedServer(Server):
         result = self.call_unfiltered(tool, arguments)
         self._guard.gate.session.taint.mark(f"MCP {self.name}/{tool}")
         blocks = [
-            {"type": "text", "text": self.policy.admit(self._clean(block["text"]), tool)}
+            {"type": "text", "text": self.policy.admit(strip_controls(block["text"], keep_colours=False), tool)}
             if block["type"] == "text"
             else self._block(block)
             for block in result.get("content", ())
