@@ -103,7 +103,8 @@ def inside_a_conversation(home: str, server: ScriptedModel) -> None:
 
     Path(home, "project", "notes.txt").write_text(PROSE * 50)
     chunks = Say(PROSE * 1000, piece=5)
-    with Guard(load_config(f"{home}/project", environ={"HOME": home, "PATH": "/usr/bin:/bin"})) as guard:
+    config = load_config(f"{home}/project", environ={"HOME": home, "PATH": "/usr/bin:/bin"})
+    with Guard(config, on_notice=lambda _: None) as guard:
         history = [Message(role, PROSE * 20) for role in ("user", "assistant")] * (MESSAGES // 2)
         stored = Agent(guard).history.append(None, "long", history)
         rows = [

@@ -1,4 +1,5 @@
 from herma.config.loading import load_config
+from herma.models.endpoints import main_url
 from tests.scripted_model import ScriptedModel
 
 
@@ -19,8 +20,9 @@ def test_running_it_again_keeps_what_was_chosen(herma, configure, workspace):
     assert herma("setup", stdin="\n\n\n\n\n").returncode == 0
     assert load_config(workspace).settings == before
     herma("setup", stdin="ollama\nllama\n\nsolo\n")
-    settings = load_config(workspace).settings
-    assert (settings.model.base_url, settings.privacy.redact_pii) == ("http://localhost:11434/v1", False)
+    config = load_config(workspace)
+    assert (main_url(config), config.settings.privacy.redact_pii) == ("http://localhost:11434/v1", False)
+    assert not config.settings.model.base_url  # so that another provider's key does not follow it there
 
 
 def test_an_unfinished_setup_writes_nothing(herma, home):

@@ -46,7 +46,7 @@ class Chat:
         commands: Collection[str] = COMMANDS,
         undoes_earlier: bool = False,
     ) -> None:
-        """`commands` are those that this person may use. With `undoes_earlier`, /undo goes on into their past sessions."""
+        """`commands` are those that this person may use. With `undoes_earlier`, /undo reaches their past sessions."""
         self._undoes_earlier = undoes_earlier
         self._open_guard = open_guard
         self._commands = [name for name in COMMANDS if name in commands]

@@ -28,6 +28,7 @@ _NOT_RUN = "The user interrupted before this call had a result."
 _NOT_FINISHED = "[The user interrupted this answer.]"
 _CUT_OFF = "This call was cut off, and nothing was done. Do it in smaller parts."
 _LONGEST_TITLE = 80
+_SHARE_OF_ANSWER = 1 / 8
 _INTERRUPT_AGAIN_SECONDS = 0.5
 
 
@@ -182,12 +183,15 @@ class Agent:
         fixed = len(self._system) + len(msgspec.json.encode([(each.description, each.parameters) for each in tools]))
         room = self._room
 
+        def for_messages(room: int) -> int:
+            return max(int(room * (1 - _SHARE_OF_ANSWER)) - fixed, 0)
+
         def restart() -> bool:
             """A person can be told that an answer starts again, and a program cannot."""
             return not stream or stream.restart() or self._is_watched
 
         while True:
-            messages = fitted([*self.messages, *unsaved], max(room * 7 // 8 - fixed, 0))
+            messages = fitted([*self.messages, *unsaved], for_messages(room))
             size = fixed + sum(map(size_of, messages))
             if size > self._room and len(messages) == 1 and unsaved:
                 raise HermaError("The message and the instructions are too long for model.context_length.")
@@ -198,7 +202,7 @@ class Agent:
                 break
             except TooLong:
                 room = min(room, size) * 2 // 3
-                if fitted(messages, max(room * 7 // 8 - fixed, 0)) == messages or room < fixed:
+                if fitted(messages, for_messages(room)) == messages or room < fixed:
                     raise
         said = self._guardrails.reply(completion.text)
         if len(messages) < len(self.messages) + len(unsaved):

@@ -89,9 +89,8 @@ def _lines(request: Request, width: int) -> Iterator[str]:
     """The reasons come last, so that a long command cannot push them off the screen."""
     action = request.action
     yield ""
-    yield _styled(f"Herma asks about this {_NOUNS.get(action.kind, action.kind)}", _YELLOW) + (
-        f" in {action.cwd}" if action.cwd else ""
-    )
+    noun = _NOUNS.get(action.kind, action.kind)
+    yield _styled(f"Herma asks about this {noun}", _YELLOW) + (f" in {action.cwd}" if action.cwd else "")
     for line in action.text.expandtabs(4).split("\n"):
         # Every row gets the margin, so that no text of the command can pass for Herma's own.
         yield from ("  │ " + _styled(row, _BOLD) for row in rows(line, width - 5))

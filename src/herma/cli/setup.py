@@ -43,7 +43,10 @@ def walk_through(config: Config) -> None:
     if key:
         pool.add(endpoint.base_url, key)
     for name, value in model.items():
-        set_setting(config, name, value)
+        if value:
+            set_setting(config, name, value)
+        elif name in config.origins:
+            unset_setting(config, name)
     click.echo(f"\nSaved in {config.profile_dir}.")
 
 
@@ -54,7 +57,8 @@ def _ask_for_model(config: Config) -> dict[str, str]:
     is_same = current.base_url or current.provider != "custom"
     known = current.provider if current.provider != "custom" else provider_of(current.base_url)
     provider = _choose("Provider", choices, known if is_same else "openai")
-    url = (provider == known and current.base_url) or choices[provider]
+    # A provider's usual address is not written down, or a later change of provider would send its key there.
+    url = current.base_url if provider == known and provider_of(current.base_url) != provider else ""
     if provider == "custom":
         check = _asking_again(lambda text: normal_url(text, "The endpoint"))
         url = click.prompt("Endpoint", current.base_url if known == "custom" and is_same else None, value_proc=check)

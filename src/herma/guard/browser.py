@@ -20,7 +20,6 @@ from herma.config.home import expand_home
 from herma.config.loading import Config
 from herma.extras import install_line
 from herma.guard.gate import Interrupted
-from herma.guard.portals import enter
 from herma.guard.programs import agent_can_write, host_environment
 from herma.guard.web import clear_look_up
 from herma.model import Action, ActionKind, HermaError
@@ -149,10 +148,9 @@ class Browser:
         environ = {"PATH": host_environment(config)["PATH"], "HOME": home, "LANG": "C.UTF-8"}
         options = {"loop_factory": partial(_DriverLoop, environ)}
         portal = self._stack.enter_context(start_blocking_portal(backend_options=options))
-        self._running = (
-            portal,
-            enter(self._guard.gate, portal, self._stack, _launched(executable, environ, self._proxy)),
-        )
+        # An interrupt waits for this, since Playwright leaves its driver running when its start is cancelled.
+        launch = portal.wrap_async_context_manager(_launched(executable, environ, self._proxy))
+        self._running = portal, self._stack.enter_context(launch)
         return self._running
 
 

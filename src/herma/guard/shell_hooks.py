@@ -28,6 +28,7 @@ RULES = (CONSENT,)
 EVENTS = ("on_session_start", "pre_tool_call", "post_tool_call", "on_session_end")
 _BLOCKING_EVENT = "pre_tool_call"
 _LONGEST_REASON = 2000
+_UNUSABLE = "A check that the operator requires could not be made."
 
 
 class _Approval(Struct, omit_defaults=True):
@@ -151,9 +152,6 @@ class ShellHooks:
         if outcome.code and hook.event != _BLOCKING_EVENT:
             session.notify(f"The hook {command} exited with {outcome.code}.")
         return session.secrets.redact(_objection(outcome))[:_LONGEST_REASON]
-
-
-_UNUSABLE = "A check that the operator requires could not be made."
 
 
 def _objection(outcome: "Outcome") -> str:

@@ -30,12 +30,13 @@ LASTING_WRITE = Rule(
     "Tell the user what is worth keeping, and let them decide.",
 )
 RULES = (NEW_DESTINATION, LASTING_WRITE)
-# A URL names one host. Whatever stands in its path or query, or in a file's path, names none.
-_NAMED_HOST = (
-    r"(?i)(?P<scheme>\b[a-z][a-z0-9+]{1,15}://(?:[^\s/?#@]{1,256}@)?|\bgit@)?(?(scheme)|(?<![\w.@/=\\-]))"
-    r"(?P<host>(?(scheme)(?:\[[0-9a-f:.]{2,45}\]|[\w-]{1,63}(?:\.[\w-]{1,63}){0,10})"
-    r"|(?:[\w-]{1,63}(?:\.[\w-]{1,63}){1,10}|localhost)))(?![\w@-])(?P<rest>(?::\d{1,5})?[/?#]\S*)?"
-)
+_LABEL = r"[\w-]{1,63}"
+_URL_START = r"\b[a-z][a-z0-9+]{1,15}://(?:[^\s/?#@]{1,256}@)?|\bgit@"
+_HOST_IN_URL = rf"(?:{_URL_START})(?P<in_url>\[[0-9a-f:.]{{2,45}}\]|{_LABEL}(?:\.{_LABEL}){{0,10}})"
+# Not a part of a file's path, a mail address or an option.
+_BARE_HOST = rf"(?<![\w.@/=\\-])(?P<bare>{_LABEL}(?:\.{_LABEL}){{1,10}}|localhost)"
+# The path is taken with the host, so that nothing in it or in the query names another.
+_NAMED_HOST = rf"(?i)(?:{_HOST_IN_URL}|{_BARE_HOST})(?![\w@-])(?P<path>(?::\d{{1,5}})?[/?#]\S*)?"
 # File endings that are also top-level domains. Anyone can register `notes.md`.
 _FILE_ENDINGS = tuple(".md .py .sh .rs .pl .pm .so .cc .tf .ml .mk .in .am .ac .ps .zip .mov .pub .java".split())
 _TAG = "untrusted-"
@@ -57,9 +58,9 @@ class Taint:
 
     def trust_hosts_in(self, request: str) -> None:
         """Text from outside that was added to the request names no host, nor does what follows it."""
-        for found in re.finditer(_NAMED_HOST, request.partition(f"<{_TAG}")[0]):
-            host = found["host"].lower().strip("[]")
-            if found["scheme"] or found["rest"] or not host.endswith(_FILE_ENDINGS):
+        for found in re.finditer(_NAMED_HOST, before_data(request)):
+            host = (found["in_url"] or found["bare"]).lower().strip("[]")
+            if found["in_url"] or found["path"] or not host.endswith(_FILE_ENDINGS):
                 self._hosts.add(host.removeprefix("www."))
 
     def mark(self, source: str, links: Collection[str] = ()) -> None:

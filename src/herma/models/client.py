@@ -73,7 +73,8 @@ class Model:
             except Passing as failure:
                 if (pause := self._pause_after(failure, attempt)) is None or not may_repeat():
                     raise HermaError(str(failure)) from None
-                self._on_notice(f"{failure} Trying again" + (f" in {pause:.0f} s." if pause >= 1 else "."))
+                if self._is_watched:
+                    self._on_notice(f"{failure} Trying again" + (f" in {pause:.0f} s." if pause >= 1 else "."))
             stop.sleep(pause)
             attempt += 1
 
@@ -137,7 +138,8 @@ class Model:
             self._pool.rest(key, _REST_OF_ONLY_KEY if seconds is None else seconds, fault)
         else:
             self._pool.rest(key, _RESTS[fault] if seconds is None else seconds, fault)
-            self._on_notice(f"Key {key.name} is {fault}.")
+            remedy = f" If it is wrong: herma auth remove {key.id}" if fault == NOT_ACCEPTED else ""
+            self._on_notice(f"Key {key.name} is {fault}.{remedy}")
 
     def _all_spent(self, keys: list[Key], said: str) -> Passing:
         url, first = self.endpoint.base_url, min(keys, key=lambda key: key.rests_until)

@@ -11,7 +11,7 @@ from prompt_toolkit.shortcuts import CompleteStyle
 from prompt_toolkit.styles import Style
 
 from herma.agent.chat import COMMANDS, Chat, is_command
-from herma.agent.loop import ToolEvent
+from herma.agent.loop import Reply, ToolEvent
 from herma.approvals.request import Choice, Request
 from herma.approvals.terminal import has_terminal
 from herma.cli.chat.keyboard import Keyboard
@@ -117,6 +117,8 @@ class _Terminal:
             with self._keyboard.held_for(self.chat.agent, self._screen.show_stopping):
                 self._screen.status(_THINKING)
                 reply = self.chat.say(line, on_text=self._screen.text, on_tool=show_tool)
+        except KeyboardInterrupt:
+            reply = Reply("", "interrupted", "Interrupted.")
         finally:
             self._screen.end_turn()
         if reply.notice:

@@ -4,6 +4,7 @@ import logging
 import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from typing import IO, Any, TypeVar
 
@@ -17,7 +18,6 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from herma.guard.gate import Gate, Interrupted
 from herma.guard.mcp.pins import Definition
-from herma.guard.portals import enter
 from herma.net.urls import Vetted
 
 T = TypeVar("T")
@@ -100,12 +100,15 @@ class Connection:
                     limit.deadline = float("inf")
                     yield client
 
-        try:
-            self._client = enter(self._gate, self._portal, self._stack, connected())
-        except Interrupted:
-            raise
-        except Exception as error:
-            raise Disconnected(str(self._explained(error, timeout))) from None
+        session = self._portal.wrap_async_context_manager(connected())
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                self._client = self._gate.result_of(lambda: thread.submit(self._stack.enter_context, session))
+            except (Interrupted, KeyboardInterrupt):
+                self._portal.call(self._portal.stop, True)  # which cancels the start, and so ends the server
+                raise
+            except Exception as error:
+                raise Disconnected(str(self._explained(error, timeout))) from None
 
     def _request(self, send: Callable[[Client], Awaitable[T]], timeout: float) -> T:
         async def in_time(client: Client) -> T:
