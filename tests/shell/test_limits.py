@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from herma.shell.limits import MAX_STEPS, MAX_TEXT, SCRIPT_STEPS, SCRIPTS_STEPS
+from herma.shell.limits import FOLLOWED_SCRIPT_STEPS, MAX_SCRIPT_STEPS, MAX_STEPS, MAX_TEXT
 from tests.shell import scripts
 from tests.shell.hostile import HOSTILE
 from tests.shell.recording import Recording
@@ -43,14 +43,39 @@ def test_text_past_the_limit_asks():
 
 
 @pytest.mark.parametrize("start", ["bash big.sh", "./big.sh", ". big.sh", "bash outer.sh"])
-@pytest.mark.parametrize("rest", [TOO_DEEP, "b\n" * 100_000, "x=a;" + "x=$x$x;" * 60], ids=["deep", "long", "doubling"])
-def test_a_script_on_disk_is_given_up_alone(start, rest):
+@pytest.mark.parametrize("rest", [TOO_DEEP, "x=a;" + "x=$x$x;" * 60], ids=["deep", "doubling"])
+def test_a_script_on_disk_that_is_past_a_limit_asks(start, rest):
     files = {"/project/big.sh": f"a inside\n{rest}", "/project/outer.sh": ". big.sh; a outer"}
     seen = Recording(f"{start}; a after", files=files)
     assert seen.calls("a") == {"inside", "after"} | ({"outer"} if "outer" in start else set())
-    assert seen.doubts
+    assert seen.asks
+
+
+NESTED_LOOPS = "for i in {1..30}; do for j in {1..30}; do for k in {1..30}; do b $i $j $k; done; done; done"
+CALL_TREE = "f0() { b; }\n" + "".join(f"f{n + 1}() {{ f{n}; f{n}; f{n}; }}\n" for n in range(12)) + "f12"
+
+
+@pytest.mark.parametrize(
+    "hard", ["b\n" * FOLLOWED_SCRIPT_STEPS, NESTED_LOOPS, CALL_TREE], ids=["long", "loops", "calls"]
+)
+def test_a_script_that_is_hard_to_follow_is_still_read_to_its_end(hard):
+    seen = Recording("sh big.sh", files={"/project/big.sh": f"main() {{\n{hard}\nx=end; a $x\n}}\nmain; a after"})
+    assert seen.calls("a") == {"end", "after"}
     assert not seen.asks
-    assert seen.shell.budget.steps < SCRIPTS_STEPS + SCRIPT_STEPS
+
+
+def test_a_script_that_is_too_long_to_skim_asks():
+    seen = Recording(
+        "sh big.sh; a after", files={"/project/big.sh": (": " + "$x" * 200 + "\n") * (MAX_SCRIPT_STEPS // 20)}
+    )
+    assert seen.calls("a") == {"after"}
+    assert seen.asks
+
+
+def test_a_long_script_that_starts_itself_is_read_again_only_for_other_arguments():
+    text = "#" * 30_000 + '\na "$@"; [ "$1" = again ] || exec sh "$0" again; sh "$0" "$@"'
+    seen = Recording("sh big.sh first", files={"/project/big.sh": text})
+    assert [command.args for command in seen.commands if command.name == "a"] == [["first"], ["again"]]
 
 
 def test_a_script_that_the_command_writes_gets_no_leniency():

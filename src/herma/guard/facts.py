@@ -21,6 +21,7 @@ class DiskFacts:
         self._ledger = ledger
         self._host_path = host_path
         self._tracked: dict[str, bool] = {}
+        self._repositories: dict[str, Repository] = {}
         self._changed: dict[str, list[str] | None] = {}
 
     def kind(self, path: str) -> Kind | None:
@@ -63,7 +64,7 @@ class DiskFacts:
         if path not in self._tracked:
             repository = self.repository(os.path.dirname(path)) if self.kind(path) else None
             try:
-                self._tracked[path] = bool(repository and repository.tracked(path))
+                self._tracked[path] = bool(repository and repository.tracks(path))
             except GitFailed:
                 self._tracked[path] = True
         return self._tracked[path]
@@ -83,7 +84,9 @@ class DiskFacts:
 
     def repository(self, folder: str) -> Repository | None:
         root = find_root(folder) if self._host_path(folder) == folder else None
-        return Repository(root, self._config.environ, self._config.workspace) if root else None
+        if root and root not in self._repositories:
+            self._repositories[root] = Repository(root, self._config.environ, self._config.workspace)
+        return self._repositories[root] if root else None
 
     def is_session_made(self, path: str) -> bool:
         return self._ledger.has_made(path)

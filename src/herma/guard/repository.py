@@ -2,12 +2,26 @@
 
 An agent can write a repository's settings, and `git status` obeys those that name programs. So git is pointed at the
 index and the objects from a git folder of our own, which has no settings.
+
+A process costs more than all the rest of a verdict. Where a repository is laid out in the usual way, what its own files
+say plainly is read from them; anything else is left to git.
 """
 
 import os
+import stat
+import time
+from bisect import bisect_left
 from collections.abc import Mapping
+from functools import cached_property
+from typing import IO, cast
 
 _TIMEOUT = 20
+_LARGEST_READ = 64 << 20
+_SEARCHES = 16
+"""Questions answered by a search of the whole index, before one listing by git becomes cheaper."""
+_MOST_MATCHES = 2000
+_LONGEST_COUNTED = 0xFFF
+_PLAIN_INDEX = b"DIRC\0\0\0\2"
 _SAFE = ("--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
 
 
@@ -31,6 +45,32 @@ class Repository:
         path = ":".join(each for each in folders if each.startswith("/") and not each.startswith(untrusted + "/"))
         kept = {name: environ[name] for name in ("HOME", "XDG_CONFIG_HOME", "SUDO_UID") if name in environ}
         self._environ = kept | {"PATH": path or os.defpath, "GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+        self._searches = 0
+
+    def tracks(self, path: str) -> bool:
+        """Whether the index holds this file, or any file in this folder."""
+        name = path[len(self.root) + 1 :]
+        self._searches += 1
+        if self._searches <= _SEARCHES and name.isascii() and self._plain_index:
+            if (found := _has_entry(self._plain_index, name.encode())) is not None:
+                return found
+        for wanted in (name, name + "/"):
+            at = bisect_left(self._names, wanted)
+            if any(each == name or each.startswith(name + "/") for each in self._names[at : at + 1]):
+                return True
+        return False
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return sorted(self._git("ls-files", "-z").split("\0"))
+
+    @cached_property
+    def _plain_index(self) -> bytes:
+        """Empty unless every name is spelled out in it: later versions shorten names, and a split index shares them."""
+        index = self._read("index")
+        if not index.startswith(_PLAIN_INDEX):
+            return b""
+        return b"" if any(name.startswith("sharedindex.") for name in os.listdir(f"{self.root}/.git")) else index
 
     def tracked(self, path: str) -> list[str]:
         return self._paths(self._git("ls-files", "-z", "--", path))
@@ -52,8 +92,11 @@ class Repository:
     def _status(self, *options: str) -> list[str]:
         import tempfile
 
-        where = ("--git-path", "index", "--git-path", "objects", "--verify", "HEAD")
-        index, objects, head = self._git("rev-parse", *where).splitlines()
+        if head := self._plain_head():
+            index, objects = ".git/index", ".git/objects"
+        else:
+            where = ("--git-path", "index", "--git-path", "objects", "--verify", "HEAD")
+            index, objects, head = self._git("rev-parse", *where).splitlines()
         with tempfile.TemporaryDirectory(prefix="herma-git-") as folder:
             os.mkdir(f"{folder}/refs")
             with open(f"{folder}/HEAD", "w") as file:
@@ -67,22 +110,66 @@ class Repository:
             )
         return [record for record in output.split("\0") if record]
 
+    def _plain_head(self) -> str:
+        """The id of the last commit. Empty unless it stands in HEAD, or in the branch that HEAD names."""
+        head = self._read("HEAD").strip()
+        if head.startswith(b"ref: refs/heads/"):
+            branch = head[5:]
+            packed = b" " + branch + b"\n"
+            head = self._read(os.fsdecode(branch)).strip()
+            if not head and packed in (refs := self._read("packed-refs")):
+                head = refs.partition(packed)[0].rpartition(b"\n")[2]
+        is_id = len(head) == 40 and not head.strip(b"0123456789abcdef")
+        return head.decode() if is_id and not os.path.lexists(f"{self.root}/.git/commondir") else ""
+
+    def _read(self, name: str) -> bytes:
+        """A file of the git folder. Empty unless it is a regular one."""
+        path = f"{self.root}/.git/{name}"
+        try:
+            status = os.lstat(path)
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_READ:
+                return b""
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb", 0) as file:
+                return file.readall() or b""
+        except (OSError, ValueError):
+            return b""
+
     def _paths(self, output: str) -> list[str]:
         return [f"{self.root}/{name}" for name in output.split("\0") if name]
 
     def _git(self, *args: str, **environ: str) -> str:
-        import subprocess
+        # `subprocess.run` with a time-out sleeps while it waits, for longer than git takes.
+        import select
+        from subprocess import DEVNULL, PIPE, Popen
 
+        argv, env = ["git", *_SAFE, *args], self._environ | environ
+        deadline, chunks = time.monotonic() + _TIMEOUT, []
         try:
-            done = subprocess.run(
-                ["git", *_SAFE, *args],
-                cwd=self.root,
-                env=self._environ | environ,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_TIMEOUT,
-                check=True,
-            )
-        except (OSError, subprocess.SubprocessError) as error:
+            with Popen(argv, cwd=self.root, env=env, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL) as git:
+                output, poll = cast("IO[bytes]", git.stdout).fileno(), select.poll()
+                poll.register(output, select.POLLIN)
+                while poll.poll(max(deadline - time.monotonic(), 0) * 1000):
+                    if not (chunk := os.read(output, 1 << 16)):
+                        break
+                    chunks.append(chunk)
+                else:
+                    git.kill()
+        except OSError as error:
             raise GitFailed from error
-        return os.fsdecode(done.stdout)
+        if git.returncode:
+            raise GitFailed
+        return os.fsdecode(b"".join(chunks))
+
+
+def _has_entry(index: bytes, name: bytes) -> bool | None:
+    """An entry's name ends in a zero byte, and follows twelve bits that give its length. None if it takes long."""
+    at = 0
+    for _ in range(_MOST_MATCHES):
+        if (at := index.find(name, at + 1)) < 0:
+            return False
+        entry = index[at : at + _LONGEST_COUNTED].partition(b"\0")[0]
+        if entry[len(name) :][:1] in (b"/", b"") and int.from_bytes(index[at - 2 : at]) & _LONGEST_COUNTED == len(
+            entry
+        ):
+            return True
+    return None

@@ -2,7 +2,7 @@
 
 import re
 
-from herma.policy.rules.git import split_call
+from herma.policy.rules.git.call import READING_VERBS, split_call
 from herma.policy.scene import Effects
 from herma.shell.command import Command
 from herma.shell.options import Options
@@ -15,11 +15,6 @@ _READERS = frozenset(
     let local ls md5sum nl nproc od paste popd printenv printf ps pushd pwd read readlink realpath return rev seq set
     sh sha1sum sha256sum sha512sum shift sleep sort stat strings tac tail tee test time timeout tr true type uname
     unset uptime wait wc which whoami xargs
-    """.split()
-)
-_GIT_READERS = frozenset(
-    """
-    blame cat-file describe diff grep log ls-files ls-tree merge-base rev-list rev-parse shortlog show show-ref status
     """.split()
 )
 
@@ -36,7 +31,7 @@ def _reads(command: Command) -> bool:
     if command.name == "git":
         call = split_call(command)
         writes = any(arg.startswith(("--output", "-O", "--open-files", "--ext-diff")) for arg in call.args)
-        return call.verb in _GIT_READERS and not (writes or call.settings)
+        return call.verb in READING_VERBS and not (writes or call.settings)
     if command.name == "sed":
         options = Options(command.args)
         is_plain = all(name in ("-n", "-E", "-r") for name, _ in options.given)

@@ -67,6 +67,9 @@ class Scene:
         self.effects = Effects()
         self._mentioned: dict[str, bool] = {}
         self._counts: dict[str, int] = {}
+        self.new_accounts: set[tuple[Machine | None, str]] = set()
+        self.unstages = False
+        """An earlier part of the command may take changes out of git's index."""
         self.worktree_changes = False
         """An earlier part of the command may bring uncommitted work into the working tree."""
 

@@ -1,13 +1,16 @@
 """The file system as a command will find it: the disk, plus what the command's earlier parts do to it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import dropwhile
+
+from msgspec.structs import astuple, replace
 
 from herma.policy.facts import Facts, Kind
 from herma.policy.places import lineage
 from herma.shell.command import Source
 from herma.shell.limits import MAX_ALTERNATIVES, MAX_TEXT, PastLimit
-from herma.shell.marks import DEEP, UNKNOWN, derived_from, is_literal, is_pattern
-from herma.shell.patterns import matches
+from herma.shell.marks import DECODED, DEEP, DOWNLOADED, UNKNOWN, derived_from, is_literal, is_pattern
+from herma.shell.patterns import matcher, matches
 
 MAX_ENTRIES = 300_000
 """Directory entries that one decision may look at."""
@@ -15,6 +18,16 @@ _MAX_LINKS = 40
 _MAX_PATH = 8192
 # These links lead somewhere else for the command than they do for Herma.
 _PER_PROCESS = ("/proc/", "/dev/std", "/dev/fd")
+
+
+Change = Callable[[str], str | None]
+"""From a file's text to its new text. None when the edit cannot be followed; `UNKNOWN` when all of it is made anew."""
+Enters = Callable[[str], bool]
+"""Whether a walk goes into a folder."""
+
+
+def _always(folder: str) -> bool:
+    return True
 
 
 class Tree:
@@ -30,6 +43,14 @@ class Tree:
         """Paths that may be missing: they are removed, or making them may fail."""
         self.clones: set[str] = set()
         """New folders that hold nothing but a repository's copy."""
+        self.unpacked: dict[str, str] = {}
+        """Folders into which a downloaded or decoded archive is unpacked, with the mark of its origin."""
+        self.has_foreign_files = False
+        """Something downloaded or decoded has been written or unpacked."""
+        self._written_by_scripts: set[str] = set()
+        self._edits: list[tuple[str, Change, bool]] = []
+        self._edited: dict[tuple[str, ...], tuple[int, list[Source]]] = {}
+        """What files on disk hold after so many of the edits."""
         self._real_folder = real_folder
         self._entries_seen = 0
 
@@ -97,66 +118,120 @@ class Tree:
             self.unsure.add(path)
 
     def sources(self, path: str) -> list[Source]:
+        held = self._held(path)
+        return [replace(source, on_disk=True) for source in held] if path in self._written_by_scripts else held
+
+    def _held(self, path: str) -> list[Source]:
         if path in self.written:
             return self.written[path]
-        texts = (self.facts.text(each, MAX_TEXT + 1) for each in {path, self.origin(path)} if is_literal(each))
+        names = [each for each in dict.fromkeys((path, self.origin(path))) if is_literal(each)]
+        done, sources = self._edited.get(tuple(names)) or (0, self._on_disk(names))
+        pending = self._edits[done:] if sources else []
+        self._count(len(pending))
+        for pattern, change, certain in pending:
+            if any(_is_meant(pattern, name) for name in names):
+                sources = _changed(sources, change, certain and names == [pattern])
+        self._edited[tuple(names)] = len(self._edits), sources
+        return sources
+
+    def _on_disk(self, paths: list[str]) -> list[Source]:
+        texts = (self.facts.text(path, MAX_TEXT + 1) for path in paths)
         return [Source(text, on_disk=True) for text in texts if text is not None]
 
-    def write(self, path: str, text: str, *, append: bool, certain: bool) -> None:
-        before = self.sources(path) if append or not certain else []
+    def write(self, path: str, text: str, *, append: bool, certain: bool, by_script: bool = False) -> None:
+        """What a script on disk writes is read as leniently as that script."""
+        before = self._held(path) if append or not certain else []
         if append:
             # What was on disk stays a source of its own, so that it is still read leniently.
-            after = [Source(old.text + text, on_disk=False) for old in before if not old.on_disk]
+            after = [replace(old, text=old.text + text) for old in before if not old.on_disk]
             after = (after or [Source(text, on_disk=False)]) + [old for old in before if old.on_disk]
         else:
             after = [Source(text, on_disk=False), *(old for old in before if old.text != text)]
-        self._hold(path, after)
+        self.has_foreign_files |= DOWNLOADED in text or DECODED in text
+        if not by_script:
+            self._written_by_scripts.discard(path)
+        elif path not in self.written:
+            self._written_by_scripts.add(path)
+        self.written[path] = _bounded(after)
+
+    def edit(self, pattern: str, change: Change, *, certain: bool) -> None:
+        """Changes the files that a path or pattern names. Those on disk are not read until something needs them."""
+        for path in self.written_at(pattern):
+            self.written[path] = _changed(self.written[path], change, certain and path == pattern)
+        self._edits.append((pattern, change, certain))
+
+    def written_at(self, pattern: str) -> list[str]:
+        if is_literal(pattern):
+            return [pattern] if pattern in self.written else []
+        self._count(len(self.written))
+        return [path for path in self.written if _is_meant(pattern, path)]
 
     def copy(self, origin: str, path: str, *, certain: bool) -> None:
-        """Gives `path` whatever the command has written to `origin`."""
-        self._hold(path, self.written[origin] + ([] if certain else self.sources(path)))
-
-    def _hold(self, path: str, sources: list[Source]) -> None:
-        distinct = list({(source.text, source.on_disk): source for source in sources}.values())
-        if len(distinct) > MAX_ALTERNATIVES or any(len(source.text) > MAX_TEXT + 1 for source in distinct):
-            distinct = [Source(derived_from(*(source.text for source in distinct)), on_disk=False)]
-        self.written[path] = distinct
+        """Gives `path` whatever `origin` now holds."""
+        self.written[path] = _bounded(self.sources(origin) + ([] if certain else self.sources(path)))
+        self._written_by_scripts.discard(path)
 
     def entries(self, folder: str) -> list[tuple[str, Kind]]:
         entries = self.facts.entries(folder or "/")
-        self._entries_seen += len(entries) + 1
-        if self._entries_seen > MAX_ENTRIES:
-            raise PastLimit(f"judging it would mean looking at more than {MAX_ENTRIES:,} files")
+        self._count(len(entries) + 1)
         return entries
 
-    def walk(self, folder: str) -> Iterator[tuple[str, Kind]]:
-        """Everything below a folder, nearest first, without following links."""
+    def _count(self, entries: int) -> None:
+        self._entries_seen += entries
+        if self._entries_seen > MAX_ENTRIES:
+            raise PastLimit(f"judging it would mean looking at more than {MAX_ENTRIES:,} files")
+
+    def walk(self, folder: str, enters: Enters = _always) -> Iterator[tuple[str, list[tuple[str, Kind]]]]:
+        """A folder and each one below it, nearest first, with its entries. Links are not followed."""
         folders = [folder]
         for current in folders:
-            for name, kind in self.entries(current):
-                yield f"{current}/{name}", kind
-                if kind is Kind.FOLDER:
-                    folders.append(f"{current}/{name}")
+            entries = self.entries(current)
+            yield current, entries
+            folders += filter(enters, [f"{current}/{name}" for name, kind in entries if kind is Kind.FOLDER])
 
-    def expand(self, pattern: str) -> Iterator[str]:
+    def expand(self, pattern: str, enters: Enters = _always) -> Iterator[str]:
         """The paths on disk that a resolved pattern matches. They may hold links."""
         names = pattern.split("/")[1:]
         fixed = next((at for at, name in enumerate(names) if not is_literal(name)), len(names))
-        return self._expand("".join(f"/{name}" for name in names[:fixed]), names[fixed:], hidden=False)
+        return self._expand("".join(f"/{name}" for name in names[:fixed]), names[fixed:], False, enters)
 
-    def _expand(self, folder: str, names: list[str], hidden: bool) -> Iterator[str]:
+    def _expand(self, folder: str, names: list[str], hidden: bool, enters: Enters) -> Iterator[str]:
         if not names:
             yield folder
-        elif names[0] == DEEP:
-            yield from self._expand(folder, names[1:], hidden=True)
-            for path, kind in self.walk(folder):
-                if kind is Kind.FOLDER:
-                    yield from self._expand(path, names[1:], hidden=True)
+            return
+        is_deep = names[0] == DEEP
+        name, *rest = list(dropwhile(DEEP.__eq__, names)) or [""]
+        hidden |= is_deep
+        is_match, sees_hidden = matcher(name), hidden or name[0] == "."
+        for current, entries in self.walk(folder, enters) if is_deep else [(folder, self.entries(folder))]:
+            if not name:
+                yield current
+            for path in [
+                f"{current}/{each}" for each, _ in entries if is_match(each) and (sees_hidden or each[0] != ".")
+            ]:
+                yield from self._expand(self.resolve(path), rest, hidden, enters) if rest else [path]
+
+
+def _is_meant(pattern: str, path: str) -> bool:
+    return pattern == path or (not is_literal(pattern) and reaches(pattern, path, exactly=True))
+
+
+def _changed(sources: list[Source], change: Change, certain: bool) -> list[Source]:
+    after = []
+    for source in sources:
+        text = None if source.is_garbled else change(source.text)
+        if text is None or text == UNKNOWN:
+            after += [source, Source(derived_from(source.text), on_disk=False, is_garbled=text is None)]
         else:
-            for name, _ in self.entries(folder):
-                if matches(name, names[0]) and (hidden or name[0] != "." or names[0][0] == "."):
-                    path = f"{folder}/{name}"
-                    yield from self._expand(self.resolve(path) if names[1:] else path, names[1:], hidden)
+            after += [replace(source, text=text)] + [source] * (not certain)
+    return _bounded(after)
+
+
+def _bounded(sources: list[Source]) -> list[Source]:
+    distinct = list({astuple(source): source for source in sources}.values())
+    if len(distinct) > MAX_ALTERNATIVES or any(len(source.text) > MAX_TEXT + 1 for source in distinct):
+        return [Source(derived_from(*(source.text for source in distinct)), on_disk=False)]
+    return distinct
 
 
 def fixed_part(pattern: str) -> str:

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from herma.policy.rules import HANDLERS, fallback, git, reading, system, unseen, user, writing
+from herma.policy.rules import HANDLERS, downloads, fallback, git, reading, system, unseen, user, writing
 from herma.policy.scene import Scene
 from herma.shell.command import Command, Source
 from herma.shell.limits import MAX_ALTERNATIVES
@@ -60,7 +60,9 @@ class Judge:
         if original.startswith(_PROGRAM_FOLDERS) and original.rpartition("/")[2] != path.rpartition("/")[2]:
             # A link to a program, or a copy of one, is that program.
             return [Source(f"'{original}' \"$@\"", on_disk=False)]
-        return reading.sources(self.scene, site, path)
+        if path in site.args:
+            downloads.check_run(self.scene, site, path)
+        return reading.scripts(self.scene, site, path)
 
     def is_folder(self, path: str, site: Command) -> bool:
         place = self.scene.locate(path, site)

@@ -14,6 +14,8 @@ from herma.shell.state import UNSET, State
 ELSEWHERE = {"HOME": f"/home/{NAME}"}
 """All that is known of another machine's environment."""
 
+_NEEDS_QUOTES = frozenset(" \t\n'\"\\$`|&;<>()*?")
+
 
 class Machine(Struct, frozen=True):
     """Somewhere other than this machine: an ssh host, a container, a pod."""
@@ -58,6 +60,8 @@ class Call(Struct):
     branches: int
     argv: list[str]
     state: State
+    text: str
+    """That of a script on disk."""
 
 
 class Command(Struct):
@@ -108,7 +112,7 @@ def program_name(word: str) -> str:
 
 
 def _quoted(word: str) -> str:
-    if word and not any(char in word for char in " \t\n'\"\\$`|&;<>()*?"):
+    if word and _NEEDS_QUOTES.isdisjoint(word):
         return word
     return "'" + word.replace("'", "'\\''") + "'"
 
@@ -118,6 +122,8 @@ class Source(Struct):
 
     text: str
     on_disk: bool
+    is_garbled: bool = False
+    """An editor has changed it in a way that cannot be followed."""
 
 
 class World(Protocol):

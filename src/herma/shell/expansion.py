@@ -22,6 +22,7 @@ from herma.shell.marks import (
     is_unknown,
     settle_brackets,
     with_globs,
+    with_outer_matches,
 )
 from herma.shell.parameters import Segment
 from herma.shell.state import (
@@ -48,7 +49,7 @@ _ALL = -1
 
 _BLANKS = " \t\n"
 _ALWAYS_SET = frozenset(
-    {"$", "?", "!", "RANDOM", "SRANDOM", "BASHPID", "PPID", "UID", "EUID", "SECONDS", "LINENO", "EPOCHSECONDS"}
+    {"$", "?", "RANDOM", "SRANDOM", "BASHPID", "PPID", "UID", "EUID", "SECONDS", "LINENO", "EPOCHSECONDS"}
     | {"HOSTNAME", "USER", "LOGNAME", "OSTYPE"}
 )
 _SET_BY_SHELL = frozenset(
@@ -84,7 +85,8 @@ class Expander:
         if not isinstance(value, Choice):
             return value
         if self._picked == len(self.picks):
-            if len(self.ways) + len(value) > (MAX_ALTERNATIVES if self.frame.lenient else MAX_WAYS):
+            is_skimmed = self.shell.skimmed is not None and widened(value) is not value
+            if is_skimmed or len(self.ways) + len(value) > (MAX_ALTERNATIVES if self.frame.lenient else MAX_WAYS):
                 self.picks += (_ALL,)
             else:
                 self.ways += [(*self.picks, other) for other in range(1, len(value))]
@@ -113,6 +115,8 @@ class Expander:
             return self.get(CWD)
         if name in ("BASH_SOURCE", "0"):
             return (self.frame.script if name != "0" else "") or self.get("0") or "bash"
+        if name == "!":
+            return self.pick(Choice([NAME, ""]))
         if name == "IFS":
             return _BLANKS
         if name in _SET_BY_SHELL or (name.startswith("BASH") and name not in _ALWAYS_SET):
@@ -207,8 +211,11 @@ class Expander:
                 case Substitution():
                     outputs = self.shell.capture(part.body, self.frame, self.state)
                     output = self.pick(choice_of([each for text in outputs for each in _substituted(text)]))
-                    if not part.quoted and len(word) > 1:
-                        output = _with_outer_matches(str(output))
+                    if splits and not part.quoted:
+                        output = with_outer_matches(str(output)) if len(word) > 1 else output
+                    elif is_pattern(str(output)) and SOME not in str(output):
+                        # The matches stay together here, until a later word splits them.
+                        output = self.pick(choice_of([output, with_outer_matches(str(output))]))
                     yield str(output), not part.quoted
                 case Tilde():
                     yield self._home(part.user), False
@@ -234,7 +241,10 @@ class Expander:
             return value if isinstance(value, str) else UNKNOWN
         if user[0] in "+-" and not user[1:].isdigit():
             return f"~{user}"
-        return UNKNOWN if user.lstrip("+-").isdigit() else "/root" if user == "root" else f"/home/{user}"
+        if user.lstrip("+-").isdigit():
+            return UNKNOWN
+        # Without such a user, the word stays as it is.
+        return "/root" if user == "root" else str(self.pick(Choice([f"/home/{user}", f"~{user}"])))
 
     def calculate(self, expression: str) -> None:
         """Arithmetic inside a word, where an error drops the whole line."""
@@ -257,15 +267,6 @@ def _substituted(output: str) -> list[str]:
     text = output.replace("\0", "").rstrip("\n")
     before = text.rstrip(UNKNOWN)
     return [text, before.rstrip("\n")] if before != text and before.endswith("\n") else [text]
-
-
-def _with_outer_matches(output: str) -> str:
-    """Only the first and last match of a printed pattern join the rest of the word, so it stands alone as well."""
-    if not is_pattern(output) or SOME in output:
-        return output
-    words = output.split()
-    first, last = words[0], words[-1]
-    return f"{first} " * is_pattern(first) + output + f" {last}" * is_pattern(last)
 
 
 def split_fields(text: str, separators: str) -> list[str]:

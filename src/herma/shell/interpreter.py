@@ -10,7 +10,7 @@ from herma.shell import arithmetic, loops, simple
 from herma.shell.command import Command, Frame, World, maybe
 from herma.shell.conditions import truth_of
 from herma.shell.expansion import Expander, Picks
-from herma.shell.limits import MAX_NESTING, MAX_STEPS, SCRIPT_STEPS, SCRIPTS_STEPS, Budget, PastLimit, Unreadable
+from herma.shell.limits import FOLLOWED_SCRIPT_STEPS, MAX_NESTING, SCRIPT_STEPS, Budget, PastLimit, T, Unreadable
 from herma.shell.marks import UNKNOWN, is_literal, plain
 from herma.shell.parser import Script
 from herma.shell.patterns import is_exact, matches
@@ -36,6 +36,7 @@ from herma.shell.state import (
     printed,
     restored,
     strings,
+    thinned,
 )
 from herma.shell.syntax import (
     AndOr,
@@ -69,6 +70,10 @@ class Interpreter:
         """Where `set -e` may have ended this shell."""
         self.abandoned: State | None = None
         """Where an error may have made bash drop the rest of the line, and go on with the next."""
+        self.on_success: State = {}
+        """What a rule wants to know later, on the paths where the program that it is judging has succeeded."""
+        self.skimmed: set[tuple[str, ...]] | None = None
+        """While a script is skimmed, the calls of functions that have been followed. See `leniently`."""
         self._parsed: dict[tuple[str, bool, bool], Script] = {}
 
     def start(self, text: str, cwd: str, environ: Mapping[str, str]) -> None:
@@ -78,10 +83,8 @@ class Interpreter:
             if not is_literal(text) or "\0" in text:
                 raise PastLimit("it holds characters that no shell can be given")
             self._finish(self.run_text(text, frame, state), frame, state, is_used=False)
-        except (PastLimit, Unreadable) as error:
-            self.world.unparsed(str(error), Command([], "", cwd, frame, state))
-        except RecursionError:
-            self.world.unparsed("it nests too deeply", Command([], "", cwd, frame, state))
+        except (PastLimit, Unreadable, RecursionError) as error:
+            self._give_up(error, frame, state)
 
     def charge_text(self, characters: int) -> None:
         """For rules that read text of their own, such as inline code."""
@@ -101,14 +104,17 @@ class Interpreter:
         outcome: Outcome = state, None
         live: State | None = state
         since, index, dropped = len(self.jumps), 0, None
+        next_command = partial(self._read_on, script) if frame.lenient else script.command
         try:
-            while (live or dropped or not frame.lenient) and (found := script.command(index)):
+            while (live or dropped or not frame.lenient) and (found := next_command(index)):
                 index += 1
                 if len(self.jumps) > since and not frame.conditional:
                     frame = maybe(frame)
                 state, outer, self.abandoned = live or state, self.abandoned, None
-                step = self._lenient_step if frame.lenient else self._step
-                outcome, live = step(found[0], frame, live, state)
+                if frame.lenient:
+                    outcome, live = self._lenient_step(found[0], frame, live, state)
+                else:
+                    outcome, live = self._step(found[0], frame, live, state)
                 if not (outer or dropped or self.abandoned):
                     continue
                 dropped = join(dropped, self.abandoned)
@@ -119,32 +125,40 @@ class Interpreter:
         except Unreadable as error:
             self.world.unparsed(str(error), Command([], "", UNKNOWN, frame, state))
             return either(join(*outcome) or state)
-        except PastLimit as error:
-            error.state = live or state
-            raise
+        except (PastLimit, RecursionError) as error:
+            if not frame.lenient:
+                raise
+            return self._give_up(error, frame, live or state)
         return outcome
 
-    def leniently(self, run: Callable[[], Outcome], frame: Frame, state: State) -> Outcome:
-        """Runs code from a script on disk. At a limit, what was found in it stands and the rest is left unread."""
-        if not frame.lenient:
-            return run()
-        budget = self.budget
-        start, characters, limit, outer = budget.steps, budget.characters, budget.limit, budget.scripts_limit
-        budget.scripts_limit = shared = outer or min(start + SCRIPTS_STEPS, MAX_STEPS)
-        # Some steps are held back from what a script calls, so that the script itself can be read to its end.
-        own = shared - SCRIPT_STEPS * min(len(frame.calls), 3)
-        budget.limit = min(start + SCRIPT_STEPS, own)
+    def _read_on(self, script: Script, index: int) -> tuple[Node, bool] | None:
+        return self.budget.for_script(lambda: script.command(index))
+
+    def _give_up(self, error: Exception, frame: Frame, state: State) -> Outcome:
+        """Anything may be in what is left unread, so this counts even in a script on disk."""
+        reason = "it nests too deeply" if isinstance(error, RecursionError) else str(error)
+        self.world.unparsed(reason, Command([], "", UNKNOWN, replace(frame, lenient=False), state))
+        return either(printed(state, UNKNOWN))
+
+    def leniently(self, run: Callable[[], T]) -> T:
+        """Runs code from a script on disk, and skims it if following it takes too long.
+
+        Skimming still judges every command, but in time that grows only with the text: a variable that may hold several
+        values is unknown, an open-ended loop takes one turn, and a function is followed once for the same arguments.
+        """
+        if self.skimmed is not None:
+            return self.budget.for_script(run)
+        if self.budget.script_steps <= FOLLOWED_SCRIPT_STEPS:
+            since = len(self.jumps)
+            try:
+                return self.budget.for_script(run, SCRIPT_STEPS)
+            except (PastLimit, RecursionError):
+                del self.jumps[since:]
+        self.skimmed = set()
         try:
-            return run()
-        except (PastLimit, RecursionError) as error:
-            if budget.steps > MAX_STEPS:
-                raise
-            self.world.unparsed(str(error), Command([], "", UNKNOWN, frame, state))
-            budget.steps, budget.characters = min(budget.steps, start + SCRIPTS_STEPS), characters
-            return either(printed(getattr(error, "state", None) or state, UNKNOWN))
+            return self.budget.for_script(run)
         finally:
-            budget.limit = min(limit + budget.steps - start, max(own, limit)) if outer else limit
-            budget.scripts_limit = outer
+            self.skimmed = None
 
     def run(self, node: Node, frame: Frame, state: State) -> Outcome:
         return _RUN[type(node)](self, node, frame, state)
@@ -174,7 +188,7 @@ class Interpreter:
 
     def _trap(self, text: str, frame: Frame, state: State, active: Value = None) -> State:
         frame, inner = self.descend(maybe(frame)), {**state, STEP_TRAPS: active}
-        after = join(*self.leniently(lambda: self.run_text(text, frame, inner), frame, inner))
+        after = join(*self.run_text(text, frame, inner))
         return join(state, restored(after, [STEP_TRAPS], state)) or state
 
     def _step_traps(self, frame: Frame, state: State) -> State:
@@ -250,14 +264,9 @@ class Interpreter:
 
     def _lenient_step(self, node: Node, frame: Frame, live: State | None, last: State) -> tuple[Outcome, State | None]:
         """Each command of a script has a budget of its own, so that a hard one does not hide those after it."""
-        finished = []
-
-        def run() -> Outcome:
-            finished.append(self._step(node, frame, live, last))
-            return finished[0][0]
-
-        outcome = self.leniently(run, frame, last)
-        return finished[0] if finished else (outcome, join(*outcome))
+        if live and self.budget.script_steps > FOLLOWED_SCRIPT_STEPS:
+            live = thinned(live, frame.environ)
+        return self.leniently(lambda: self._step(node, frame, live, last))
 
     def _sequence(self, node: Sequence, frame: Frame, state: State) -> Outcome:
         outcome: Outcome = state, None

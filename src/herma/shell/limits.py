@@ -1,11 +1,9 @@
 """Bounds on the work spent on one command. Past any of them the answer is `Opaque`."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from typing import TypeVar
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from herma.shell.state import State
+T = TypeVar("T")
 
 MAX_TEXT = 2_000_000
 """Characters in a command, or in a script that it runs."""
@@ -15,9 +13,11 @@ MAX_BRACE_WORDS = 10_000
 MAX_STEPS = 50_000
 """A step is the work of judging one short command. Each turn of a loop and each possible value of a variable counts."""
 SCRIPT_STEPS = 2_000
-"""Steps spent on one command of a script that was already on disk, before the rest of that command is left unread."""
-SCRIPTS_STEPS = 20_000
-"""Steps spent on such a script in all, with those that it runs."""
+"""Steps spent on following one command of a script that was already on disk, before it is skimmed instead."""
+FOLLOWED_SCRIPT_STEPS = 15_000
+"""Steps spent on such scripts in all, before the rest of them is only skimmed."""
+MAX_SCRIPT_STEPS = 100_000
+"""Steps spent on such scripts in all, skimming included. They do not count towards `MAX_STEPS`."""
 MAX_WAYS = 256
 """Combinations of values under which one command is judged, before further values count as unknown."""
 MAX_EXPANDED = 20_000_000
@@ -34,9 +34,6 @@ class Unreadable(Exception):
 class PastLimit(Exception):
     """Reading on would take more than the limits allow."""
 
-    state: State | None = None
-    """What was known before the top-level command that could not be read."""
-
 
 class Budget:
     """The work that is left for one command."""
@@ -44,15 +41,23 @@ class Budget:
     def __init__(self) -> None:
         self.steps: float = 0
         self.characters = 0
-        self.limit: float = MAX_STEPS
-        """Lowered while a script on disk is read."""
-        self.scripts_limit: float | None = None
-        """The limit for that script together with those that it runs."""
+        self.script_steps: float = 0
+        self._limit: float = MAX_STEPS
+
+    def for_script(self, work: Callable[[], T], steps: float = MAX_SCRIPT_STEPS) -> T:
+        """Does some work on a script on disk, in at most this many steps of the scripts' own allowance."""
+        outer = self.steps, self.characters, self._limit
+        self.steps, self.characters, self._limit = 0, 0, min(steps, MAX_SCRIPT_STEPS - self.script_steps)
+        try:
+            return work()
+        finally:
+            self.script_steps += self.steps
+            self.steps, self.characters, self._limit = outer
 
     def spend(self, steps: float = 1) -> None:
         self.steps += steps
-        if self.steps > self.limit:
-            raise PastLimit(f"it takes more work to judge than {MAX_STEPS:,} commands")
+        if self.steps > self._limit:
+            raise PastLimit("it takes too much work to judge")
 
     def produce(self, characters: int) -> None:
         self.characters += characters

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from herma.shell.command import Command, Frame, maybe
 from herma.shell.expansion import Expander
 from herma.shell.limits import MAX_ALTERNATIVES, MAX_NESTING, PastLimit
-from herma.shell.marks import UNKNOWN, is_literal
+from herma.shell.marks import UNKNOWN, derived_from, is_literal
 from herma.shell.state import ARGUMENTS, Outcome, State, assigned, either, join, widened_since
 from herma.shell.syntax import For, Subshell, While
 from herma.shell.variables import assign
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from herma.shell.interpreter import Interpreter
 
 _TURNS_BEFORE_WIDENING = 2
+_TURNS_WHEN_SKIMMING = 8
 # One turn gives the state in which the loop goes on, and that in which it is left.
 Turn = Callable[[State], tuple[State | None, State | None]]
 
@@ -46,7 +47,7 @@ def run_while(shell: Interpreter, node: While, frame: Frame, state: State) -> Ou
         state, arguments = after, after.get(ARGUMENTS)
         if not isinstance(arguments, tuple) or len(arguments) >= len(before):
             break
-    left = join(left, _settle(turn, state)[1])
+    left = join(left, _settle(shell, turn, state)[1])
     if left is None and isinstance(node.body, Subshell) and node.body.background:
         shell.world.fork_bomb("while", Command([], "", UNKNOWN, frame, state))
     return either(left)
@@ -66,6 +67,8 @@ def run_for(shell: Interpreter, node: For, frame: Frame, state: State) -> Outcom
 
     def run(expander: Expander) -> Outcome:
         values = expander.fields(node.words)
+        if shell.skimmed is not None and len(values) > (1 if frame.in_loop else _TURNS_WHEN_SKIMMING):
+            values = [derived_from(*values)]
         live: State | None = expander.state
         left = None
         for value in values or [UNKNOWN]:
@@ -81,7 +84,9 @@ def run_for(shell: Interpreter, node: For, frame: Frame, state: State) -> Outcom
         after, broken = turn(state)
         if after is None or after == assigned(state, node.name, after.get(node.name)):
             return join(state, after), broken
-        after, also_broken = _settle(turn, after)
+        if shell.skimmed is not None:
+            return widened_since(state, after), broken
+        after, also_broken = _settle(shell, turn, after)
         return join(state, after), join(broken, also_broken)
 
     return shell.each_way(run, frame, state)
@@ -91,13 +96,15 @@ def _inside(frame: Frame) -> Frame:
     return replace(frame, in_loop=True, loops=frame.loops + 1)
 
 
-def _settle(turn: Turn, state: State) -> tuple[State, State | None]:
+def _settle(shell: Interpreter, turn: Turn, state: State) -> tuple[State, State | None]:
     """A state that covers the start of every turn, and the state in which the loop is left."""
     left: State | None = None
     for count in range(MAX_NESTING):
         after, ended = turn(state)
         left = join(left, ended)
         again = join(state, after) or state
+        if shell.skimmed is not None:
+            return widened_since(state, again), join(left, left and widened_since(state, again))
         if count >= _TURNS_BEFORE_WIDENING:
             again = widened_since(state, again)
         if again == state:

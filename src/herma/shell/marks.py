@@ -74,6 +74,14 @@ def settle_brackets(word: str) -> str:
     return word[:last] + word[last:].replace(SET, "[")
 
 
+def with_outer_matches(output: str, *, first: bool = True, last: bool = True) -> str:
+    """Only the first and last match of a printed pattern join the text around it, so it stands alone as well."""
+    if not is_pattern(output) or SOME in output:
+        return output
+    start, end = output.split(maxsplit=1)[0], output.rsplit(maxsplit=1)[-1]
+    return f"{start} " * (first and is_pattern(start)) + output + f" {end}" * (last and is_pattern(end))
+
+
 def plain(value: str) -> str:
     """The value where it is no file name, so that wildcards are just characters."""
     return value.translate(_DEACTIVATE) if is_pattern(value) else value

@@ -14,9 +14,9 @@ def edit(value: str, operator: str, pattern: str, replacement: str) -> str:
     if not is_unknown(value) and len(value) <= _LONGEST_EDITED and is_exact(pattern):
         if operator[0] in "#%":
             result = _trim(value, operator, pattern)
-        elif operator[0] == "/":
+        elif operator[0] == "/" and (is_literal(value) or is_literal(pattern)):
             result = _replace(value, operator, pattern, replacement)
-        elif operator[0] in "^," and not pattern:
+        elif operator[0] in "^," and not pattern and is_literal(value):
             changed = len(value) if len(operator) == 2 else 1
             result = (value[:changed].upper() if operator[0] == "^" else value[:changed].lower()) + value[changed:]
     return derived_from(value, replacement) if result is None else result

@@ -31,7 +31,7 @@ def formatted(args: list[str]) -> str:
     if not args:
         return ""
     pieces = re.split(r"(%[-+ #0-9.*]*[a-zA-Z%(])", args[0])
-    if len(args[0]) * len(args) > _LONGEST_FORMATTED:
+    if len(args[0]) * len(args) > _LONGEST_FORMATTED or any("%" in piece for piece in pieces[::2]):
         return derived_from(*args)
     is_one_a_line = sum(piece != "%%" for piece in pieces[1::2]) == 1 and pieces[-1].endswith((" ", "\n", "\\n", "\\0"))
     if not is_one_a_line and any(map(is_pattern, args[1:])):
@@ -159,7 +159,13 @@ def _listing(command: Command, world: World) -> str | None:
         return None
     if all(options.has("-d") or is_pattern(path) for path in options.operands) and options.operands:
         return "".join(f"{path}\n" for path in options.operands)
-    return None if options.operands else STAR + "\n"
+    if not options.operands:
+        return STAR + "\n"
+    # The names are joined to their folder later. On their own they would stand for all of the working directory.
+    is_near_top = command.cwd.count("/") < 2 or command.cwd == command.variable("HOME")
+    if len(options.operands) == 1 and not is_near_top and world.is_folder(options.operands[0], command):
+        return f"{STAR}\n{UNKNOWN}\n"
+    return None
 
 
 def _location(command: Command, world: World) -> str | None:

@@ -157,7 +157,8 @@ def _edited(part: Parameter, values: list[str], is_list: bool, expander: Expande
     zero = [str(expander.variable("0"))] if part.name in ("@", "*") else []
     whole = zero + values if is_list else "".join(values)
     span = operators.span(expression, len(whole))
-    if span is None or not all(map(is_literal, values)):
+    # The number in the path of a process substitution is made up.
+    if span is None or not all(is_literal(value) and not value.startswith("/dev/fd/") for value in values):
         return [derived_from(*values)] if not is_list or expander.pick(Choice(["all", "some"])) == "some" else values
     if span.stop < 0:
         expander.abandon(expander.state)

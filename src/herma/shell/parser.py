@@ -57,6 +57,14 @@ class Script:
         return None
 
 
+def is_shell_text(text: str, budget: Budget) -> bool:
+    try:
+        Parser(text, False, budget).whole()
+    except Unreadable:
+        return False
+    return True
+
+
 def parse_quoted(text: str, budget: Budget) -> Word:
     """Text that is expanded as if it stood in double quotes."""
     return as_word(Parser(text, False, budget).quoted_parts(""))
@@ -199,6 +207,8 @@ class Parser(Tokens):
         self._skip_blanks()
         if self._keyword() not in OPENERS:
             self.take(r"\w+[ \t]+(?=\(|(?:\{|if|while|until|for|case)[ \t\n])")
+        if self.take(r"[^ \t\n;&|()<>]+(?:[ \t]|\\\n|(?!))++(?=(?:\}|then|elif|else|fi|do|done|esac)(?:[\s;&|)]|\Z))"):
+            raise Unreadable("bash reads the second word after `coproc` as a keyword")
         return Subshell(self._inner_command(), background=True)
 
     def _inner_command(self) -> Node:

@@ -1,6 +1,7 @@
 """Matches names against values that hold wildcards."""
 
 import re
+from collections.abc import Callable
 from fnmatch import translate
 from functools import lru_cache
 
@@ -15,6 +16,11 @@ _TO_FNMATCH = str.maketrans(
 def matches(name: str, pattern: str) -> bool:
     """Whether `name` may be what `pattern` stands for. An unknown part matches anything."""
     return name == pattern if is_literal(pattern) else _compiled(pattern).match(name) is not None
+
+
+def matcher(pattern: str) -> Callable[[str], object]:
+    """`matches`, for many names."""
+    return pattern.__eq__ if is_literal(pattern) else _compiled(pattern).match
 
 
 def is_exact(pattern: str) -> bool:

@@ -12,6 +12,7 @@ from herma.shell.launchers import LAUNCHERS
 from herma.shell.launchers.launch import Launch
 from herma.shell.marks import DECODED, DOWNLOADED, UNKNOWN, derived_from, is_literal, is_pattern, is_unknown
 from herma.shell.outputs import OUTPUTS
+from herma.shell.parser import is_shell_text
 from herma.shell.state import OUTPUT, UNSET
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ def launch(what: Launch, launcher: Command, shell: Interpreter) -> str:
         if value != UNSET:
             shell.world.export(name, value, site)
     if what.text is not None:
+        if what.is_typed and not is_shell_text(what.text, shell.budget):
+            site = replace(site, frame=replace(site.frame, lenient=True))
         return shells.run_text(what.text, site, shell, what.argv)
     return start(replace(site, argv=what.argv, name=program_name(what.argv[0])), shell) if what.argv else ""
 

@@ -11,6 +11,7 @@ from herma.shell.state import (
     OUTPUT,
     Outcome,
     State,
+    Value,
     alternatives,
     choice_of,
     join,
@@ -38,6 +39,7 @@ def redirected(
     opened: State = {}
     stdout: str | None = None
     may_fail = prints_errors = False
+    unexpanded = expander.state
     for redirect in redirects:
         expander.shell.budget.spend(0.5)
         operator = redirect.operator
@@ -70,6 +72,9 @@ def redirected(
             expander.set(descriptor[1:-1], NAME)
 
     before, site = expander.state, expander.command([])
+    # For a program, redirections are expanded in the child, so what they assign may be lost.
+    changed = () if before is unexpanded else before.items()
+    lost = {key: unexpanded.get(key) for key, value in changed if _is_new(value, unexpanded.get(key))}
     opened.pop(">1", None)
     expander.state = before | opened
     own = [] if lasts else [*opened]
@@ -103,8 +108,14 @@ def redirected(
         for other in outputs[1:] if path == stdout else []:
             world.redirect(path, other, append, replace(site, frame=maybe(site.frame)))
     ok, failed = on_both(outcome, left) if own else outcome
+    if lost:
+        ok, failed = on_both((ok, failed), lambda state: join(state, state | lost))
     # When a redirection fails, the command does not run.
     return ok, join(failed, before) if may_fail else failed
+
+
+def _is_new(value: Value, earlier: Value) -> bool:
+    return value is not earlier and value not in alternatives(earlier)
 
 
 def _target(redirect: Redirect, expander: Expander) -> str:

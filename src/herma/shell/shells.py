@@ -37,10 +37,11 @@ _POSIX_SHELLS = frozenset(("sh", "dash", "ash", "posh", "yash"))
 SHELLS = _POSIX_SHELLS | {"bash", "rbash", "zsh", "ksh", "ksh93", "mksh", "fish", "csh", "tcsh"}
 STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0")
 RECURSIONS_FOLLOWED = 3
+_LONG_SCRIPT = 20_000
 _BASH_ONLY = r"""(?<!\$)\{[^{}\n,.]*+[,.]|\},|\$['"\[]|\[\[|(?<!\$)\(\(|&>|[]+]=|echo +-[eE]|[=:]~|~[-+]"""
 
 
-def entering(name: str, command: Command, shell: Interpreter) -> Frame | None:
+def entering(name: str, command: Command, shell: Interpreter, text: str = "") -> Frame | None:
     """The frame in which a function or script runs; None once it has called itself often enough."""
     frame = shell.descend(command.frame)
     earlier = [call for call in frame.calls if call.name == name]
@@ -51,12 +52,14 @@ def entering(name: str, command: Command, shell: Interpreter) -> Frame | None:
         if frame.forks >= earlier[-1].forks + 1 and not frame.in_loop:
             shell.world.opaque("it starts copies of itself, with no end that can be seen", "", command)
         return None
-    return replace(frame, calls=(*frame.calls, Call(name, frame.forks, frame.branches, command.argv, command.state)))
+    return replace(
+        frame, calls=(*frame.calls, Call(name, frame.forks, frame.branches, command.argv, command.state, text))
+    )
 
 
-def _entering_script(path: str, command: Command, shell: Interpreter) -> Frame | None:
+def _entering_script(path: str, command: Command, shell: Interpreter, text: str = "") -> Frame | None:
     name = command.absolute(path.removeprefix("./"))
-    frame = entering(name, command, shell)
+    frame = entering(name, command, shell, text)
     if frame is None and all(call.argv != command.argv for call in command.frame.calls):
         shell.world.opaque("a script runs itself too many times to follow", "", command)
     return frame
@@ -112,15 +115,22 @@ def _sources(path: str, command: Command, shell: Interpreter) -> list[Source]:
     return shell.world.sources(path, command)
 
 
+def _starts_again(frame: Frame) -> bool:
+    """A long script that hands itself to a better shell, as `configure` does, is not worth reading twice."""
+    *earlier, call = frame.calls
+    is_long = len(call.text) > _LONG_SCRIPT
+    return is_long and any((each.text, each.argv[1:]) == (call.text, call.argv[1:]) for each in earlier)
+
+
 def run_source(source: Source, argv: Sequence[str], command: Command, shell: Interpreter) -> str:
-    frame = _entering_script(argv[0], command, shell)
-    if frame is None:
+    frame = _entering_script(argv[0], replace(command, argv=[*argv]), shell, source.text if source.on_disk else "")
+    if frame is None or _starts_again(frame):
         return UNKNOWN
     frame = replace(frame, script=argv[0], lenient=source.on_disk)
-    return run_text(source.text, replace(command, frame=frame), shell, argv, is_script=True)
+    return run_text(source.text, replace(command, frame=frame), shell, argv)
 
 
-def run_text(text: str, command: Command, shell: Interpreter, argv: Sequence[str] = (), is_script: bool = False) -> str:
+def run_text(text: str, command: Command, shell: Interpreter, argv: Sequence[str] = ()) -> str:
     """Runs text in a new shell, whose `$0` and arguments are `argv`. Returns what it prints."""
     check_origin(text, command, shell)
     frame = replace(shell.descend(command.frame), in_loop=False, loops=0, tested=False, can_return=False)
@@ -136,11 +146,8 @@ def run_text(text: str, command: Command, shell: Interpreter, argv: Sequence[str
     if frame.posix and re.search(_BASH_ONLY, text):
         frames = [replace(frame, conditional=True), replace(frame, conditional=True, posix=False)]
 
-    def run(frame: Frame) -> Outcome:
-        reading = partial(shell.run_text, text, frame, state)
-        return shell.leniently(reading, frame, state) if is_script else reading()
-
-    outputs = {text for each in frames for text in outputs_of(shell.subshell(partial(run, each), each, state))}
+    ends = [shell.subshell(partial(shell.run_text, text, each, state), each, state) for each in frames]
+    outputs = {output for end in ends for output in outputs_of(end)}
     return outputs.pop() if len(outputs) == 1 else derived_from(*outputs)
 
 
@@ -155,7 +162,8 @@ def _inherited(command: Command) -> State:
         if key == "PWD" or value is None or (exported is None and key not in command.frame.environ):
             continue
         values: list[Single] = [None if isinstance(each, tuple) else each for each in alternatives(value)]
-        state[key], state[f"export {key}"] = choice_of(values + [UNKNOWN] * (exported != "" and "()" not in key)), ""
+        state[key] = choice_of(values + [UNKNOWN] * (exported != "" and "()" not in key))
+        state[f"export {key}"] = exported or ""
     for name, value in command.env.items():
         state[name], state[f"export {name}"] = value, ""
     state.pop("IFS", None)
@@ -179,6 +187,6 @@ def source(command: Command, expander: Expander) -> Outcome:
         check_origin(each.text, command, shell)
         stdin = None if is_input else frame.stdin
         inner = replace(frame, script=args[0], lenient=each.on_disk, stdin=stdin, can_return=True)
-        outcome = shell.leniently(partial(shell.run_text, each.text, inner, state), inner, state)
+        outcome = shell.run_text(each.text, inner, state)
         last = join(last, join(*shell.returned(outcome, since)))
     return either(restored(last or command.state, own, command.state))

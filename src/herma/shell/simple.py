@@ -43,6 +43,8 @@ def run(node: Simple, expander: Expander) -> Outcome:
         before = expander.state
         for assignment in node.assignments:
             value = value_of(assignment, expander)
+            if assignment.index is not None:
+                continue  # Bash refuses to set one item for one command.
             env[assignment.name] = value if isinstance(value, str) else " ".join(value)
             expander.set(assignment.name, value)
         expander.state = restored(expander.state, list(env), before) or before
@@ -110,11 +112,20 @@ def dispatch(command: Command, expander: Expander) -> Outcome:
     if builtin := BUILTINS.get(word):
         expander.shell.world.run(command)
         return builtin(command, expander)
-    return either(printed(command.state, programs.start(command, expander.shell)))
+    shell = expander.shell
+    state = printed(command.state, programs.start(command, shell))
+    if not shell.on_success:
+        return state, state
+    gained, shell.on_success = shell.on_success, {}
+    return state | gained, state
 
 
 def _call(function: Function, command: Command, expander: Expander) -> Outcome:
     shell = expander.shell
+    if shell.skimmed is not None:
+        if (call := (command.cwd, *command.argv)) in shell.skimmed:
+            return either(printed(command.state, UNKNOWN))
+        shell.skimmed.add(call)
     inner = {**with_environment(command), ARGUMENTS: expander.as_list(command.args)}
     earlier = [call for call in command.frame.calls if call.name == function.name]
     frame = entering(function.name, command, shell)
@@ -127,7 +138,7 @@ def _call(function: Function, command: Command, expander: Expander) -> Outcome:
     frame = replace(frame, loops=0, can_return=True, lenient=bool(function.script), script=script)
     since, dropped, shell.abandoned = len(shell.jumps), shell.abandoned, None
     run = partial(shell.run, function.body, frame, inner)
-    outcome = run() if command.frame.lenient else shell.leniently(run, frame, inner)
+    outcome = shell.leniently(run) if frame.lenient and not command.frame.lenient else run()
     own = [ARGUMENTS, *command.env, *(f"export {name}" for name in command.env)]
 
     def left(state: State) -> State:

@@ -4,11 +4,11 @@ A state is a dict that is never changed, only copied. Variables go by their name
 Where control flow meets, a key whose values differ holds a `Choice`, and a command that uses it is judged each way.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import TypeAlias
 
 from herma.shell.limits import MAX_ALTERNATIVES, MAX_VARIABLES, PastLimit
-from herma.shell.marks import derived_from
+from herma.shell.marks import derived_from, with_outer_matches
 from herma.shell.syntax import Function
 
 CWD = "."
@@ -22,6 +22,7 @@ STEP_TRAPS = "trap DEBUG"
 
 UNSET = "\ud8ff"
 _MAX_OUTPUT = 300_000
+_KEPT_VARIABLES = 100
 
 
 class _Items(tuple[str, ...]):
@@ -95,6 +96,15 @@ def widened_since(earlier: State, state: State) -> State:
     return {key: value if value == earlier.get(key) else widened(value) for key, value in state.items()}
 
 
+def thinned(state: State, kept: Container[str]) -> State:
+    """A large state without most of its older variables, which are then unknown. Each step copies the state."""
+    if len(state) < 2 * _KEPT_VARIABLES:
+        return state
+    variables = [key for key in state if key.isidentifier() and key not in kept]
+    dropped = set(variables[:-_KEPT_VARIABLES])
+    return {key: value for key, value in state.items() if key.removeprefix("export ") not in dropped}
+
+
 def either(state: State | None) -> Outcome:
     return state, state
 
@@ -136,11 +146,17 @@ def printed(state: State, text: str) -> State:
     if state[OUTPUT] == "":
         return {**state, OUTPUT: text}
     outputs: list[Single] = [
-        before + text if not before or len(before) < _MAX_OUTPUT else derived_from(before, text)
+        _joined(before, text) if not before or len(before) < _MAX_OUTPUT else derived_from(before, text)
         for single in alternatives(state[OUTPUT])
         for before in strings(single)
     ]
     return {**state, OUTPUT: choice_of(outputs)}
+
+
+def _joined(before: str, text: str) -> str:
+    if not before or before[-1].isspace() or text[0].isspace():
+        return before + text
+    return with_outer_matches(before, first=False) + with_outer_matches(text, last=False)
 
 
 def outputs_of(state: State | None) -> list[str]:

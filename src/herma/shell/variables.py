@@ -93,7 +93,9 @@ def _hide(name: str, expander: Expander, attributes: bool) -> None:
         for key in keys
         if key == name or attributes or key in expander.state
     }
-    expander.state = {**expander.state, **hidden, name: UNSET}
+    # It keeps a value that was set for this call alone.
+    kept = alternatives(expander.state.get(name)) if f"export {name}" in expander.state else []
+    expander.state = {**expander.state, **hidden, name: choice_of([UNSET, *kept])}
     expander.state.pop(f"converted {name}", None)
 
 

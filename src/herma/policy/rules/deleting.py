@@ -206,7 +206,13 @@ def _lost_paths(scene: Scene, place: Place, recursive: bool) -> Iterator[str]:
     if not is_literal(path) and is_named and not place.name.startswith(STAR):
         return
     is_named = is_literal(path)
-    for each in [path] if is_named else scene.tree.expand(path):
+
+    def may_hold_work(folder: str) -> bool:
+        return not (is_rebuildable_folder(folder.rpartition("/")[2]) and _is_in_rebuildable_folder(scene, folder))
+
+    # Further down a pattern, a link may lead out of a folder that can be rebuilt.
+    is_last = "/" not in path.partition(f"{DEEP}/")[2]
+    for each in [path] if is_named else scene.tree.expand(path, may_hold_work) if is_last else scene.tree.expand(path):
         kind = scene.facts.kind(each)
         if kind is None or (kind is Kind.FOLDER and not recursive):
             continue
@@ -248,6 +254,8 @@ def _rm(command: Command, scene: Scene) -> None:
 
 def _harmless_unless_floor(command: Command, scene: Scene) -> None:
     """Programs that remove only empty folders, or that keep what they remove."""
+    if "--empty" in command.args:
+        _empty_trash(command, scene)
     for word in Options(command.args).operands:
         place = scene.locate(word, command, follow=False)
         if floor.is_floor(scene, place) and not (command.name == "rmdir" and is_pattern(word)):

@@ -4,7 +4,7 @@ import re
 
 from herma.model import Reach, Rule, Verdict
 from herma.policy.rules import floor, reading, writing
-from herma.policy.rules.table import Row, by_rows, joined, unless, word
+from herma.policy.rules.table import Row, by_rows, joined, unless, verb, word
 from herma.policy.scene import Handler, Scene, handlers, is_rehearsal
 from herma.shell.command import Command
 from herma.shell.marks import is_unknown
@@ -25,6 +25,7 @@ _LISTS = word(r"-l|--list|-p|--print|print|-d|--dump|-J|--json|-s|-V|--verify|-i
 # For each tool, what in its arguments wipes the disk, and what only looks at it. Anything else changes it, and asks.
 _PARTITIONERS = {
     "fdisk gdisk cfdisk cgdisk growpart": (None, _LISTS),
+    "partx": (None, unless("-d|--delete")),
     "sfdisk": (r"--delete \S+$|--wipe", _LISTS),
     "sgdisk": (
         word(r"-\w*[Zzo]\w*|--zap\S*|--clear"),
@@ -45,6 +46,8 @@ _PARTITIONERS = {
 }
 _IMAGERS = {
     **dict.fromkeys(("bmaptool", "rpi-imager", "woeusb", "flash_erase", "flashcp", "make-bcache"), ""),
+    "bcachefs": "^format",
+    "ventoy": word("-[iI]"),
     "asr": "^restore",
     "e2image": r" /dev/\S+$",
     "fio": r"(?:rw|readwrite)[= ]\w*(?:write|rw|trim)",
@@ -57,10 +60,13 @@ _ONLY_DESCRIBE = frozenset(
     partprobe pmount pvdisplay pvs pvscan udevadm udisksctl vgdisplay xfs_info
     """.split()
 )
+_DESCRIBES = r"(?:--)?(?:list|report|info|show|status|print)(?:-\w+)? /dev/\S+$"
 _ROWS: tuple[Row, ...] = (
     ("lvremove vgremove pvremove lvreduce vgreduce lvresize swapoff grub-install", STORAGE, unless("--test|-t") + "."),
     ("zfs", STORAGE, r"^(?:destroy|rollback)(?!.* -\w*n)"),
     ("zpool", STORAGE, r"^(?:destroy|remove|detach|labelclear|create|split|offline)(?!.* -\w*n)"),
+    ("zpool", writing.DISK, r"^create (?!(?:.* )?-\w*n ).* /dev/(?:[shv]d|xvd|nvme|disk/)"),
+    ("fastboot", STORAGE, verb("erase|format|flash|flashall|-w", "devices|getvar")),
     ("btrfs", STORAGE, r"^(?:su\w*|d\w*) (?:d\w*|rem\w*)|--repair"),
     ("dmsetup", STORAGE, r"^(?:remove|wipe_table)"),
     ("efibootmgr", STORAGE, word(r"-\w*[BcoO]|--delete\S*|--create")),
@@ -79,6 +85,8 @@ def check_unlisted(command: Command, scene: Scene, device: str) -> None:
     """A program that no table names, given a disk, can read or change everything on it."""
     place = scene.locate(device, command)
     if command.name in _ONLY_DESCRIBE or not writing.is_disk(scene, place) or is_rehearsal(command):
+        return
+    if re.match(_DESCRIBES, joined(command)):
         return
     overwrites = _IMAGERS.get(command.name.partition(".")[0])
     if overwrites is not None and re.search(overwrites, joined(command)):
@@ -105,12 +113,19 @@ def _format(command: Command, scene: Scene) -> None:
             writing.write(scene, command, arg)
 
 
+def _is_told_to_wipe(command: Command) -> bool:
+    """By its input: a whole new layout, or the keys for a new table and for saving it."""
+    keys = (command.stdin or "").split()
+    is_new_table = command.name in ("fdisk", "gdisk") and "w" in keys and bool({"o", "g"} & set(keys))
+    return is_new_table or (command.name == "sfdisk" and command.stdin is not None)
+
+
 def _partitioner(wipes: str | None, looks: str) -> Handler:
     def judge(command: Command, scene: Scene) -> None:
         text, devices = joined(command), _devices(command, scene)
         if is_rehearsal(command) or not (devices or any(map(is_unknown, command.args)) or command.name == "diskutil"):
             return
-        is_wipe = (wipes and re.search(wipes, text)) or (command.name == "sfdisk" and command.stdin is not None)
+        is_wipe = (wipes and re.search(wipes, text)) or _is_told_to_wipe(command)
         if devices and is_wipe:
             scene.flag_place(writing.DISK, command, scene.locate(devices[0], command), "wipes")
         elif is_wipe or not re.search(looks, text):

@@ -1,12 +1,15 @@
 """Programs that copy, move, link, pack and unpack files."""
 
+import re
+
 from msgspec.structs import replace
 
 from herma.model import Reach, Rule, Verdict
 from herma.policy.facts import Kind
 from herma.policy.places import is_rebuildable_folder
-from herma.policy.rules import deleting, floor, guard, network, permissions, reading, writing
-from herma.policy.scene import Scene, handlers
+from herma.policy.rules import deleting, downloads, floor, guard, network, permissions, reading, writing
+from herma.policy.scene import Place, Scene, handlers
+from herma.policy.tree import fixed_part
 from herma.shell.command import ELSEWHERE, Command, Machine
 from herma.shell.marks import DEEP, DOWNLOADED, SECRET, STAR, UNKNOWN, derived_from, is_literal, is_pattern, shown
 from herma.shell.options import Options
@@ -46,6 +49,8 @@ def _arrive(scene: Scene, command: Command, source: str, target: str, *, keeps_e
     """Writes `target`, and remembers that it now holds what `source` did."""
     origin, place = scene.locate(source, command), scene.locate(target, command)
     tree = scene.tree
+    if origin.path not in tree.written and (mark := downloads.origin_of(scene, command, source)):
+        tree.unpacked[fixed_part(place.path)] = mark
     if is_pattern(origin.path) and place.name == origin.name and not origin.machine and origin.is_known:
         # The wildcard stands for the source's names, not for everything at the destination.
         is_listed = not scene.in_workspace(place.path) and DEEP not in origin.path
@@ -53,16 +58,16 @@ def _arrive(scene: Scene, command: Command, source: str, target: str, *, keeps_e
         for name in names or ["(files)"]:
             writing.write(scene, command, f"{target.rpartition('/')[0]}/{name}", append=keeps_existing)
         return
-    writing.write(scene, command, target, append=keeps_existing)
-    if origin.machine or place.machine:
+    writing.write(scene, command, target, append=keeps_existing, change=writing.unchanged)
+    if origin.machine or place.machine or (command.frame.lenient and not place.is_known):
         return
     if tree.kind(origin.path) is Kind.FOLDER and tree.kind(place.path) is Kind.FOLDER and origin.path != place.path:
         for name, _ in tree.entries(origin.path):
             writing.write(scene, command, f"{place.path}/{name}", append=keeps_existing)
-    if origin.path in tree.written:
-        tree.copy(origin.path, place.path, certain=not command.frame.conditional)
-    elif source in ("/dev/stdin", "/dev/fd/0"):
+    if source in ("/dev/stdin", "/dev/fd/0"):
         tree.write(place.path, command.stdin or UNKNOWN, append=False, certain=False)
+    elif origin.path in tree.written or place.path in tree.written:
+        tree.copy(origin.path, place.path, certain=not (command.frame.conditional or keeps_existing))
     elif origin.is_known:
         tree.copied[place.path] = tree.origin(origin.path)
 
@@ -81,15 +86,20 @@ def _copy(command: Command, scene: Scene) -> None:
     return None
 
 
-def move(scene: Scene, command: Command, source: str, target: str, *, keeps_existing: bool = False) -> None:
-    origin, place = scene.locate(source, command, follow=False), scene.locate(target, command, follow=False)
+def _leave(scene: Scene, command: Command, origin: Place) -> None:
+    """Judges that a path is no longer where it was."""
     if floor.is_floor(scene, origin):
         scene.flag_place(floor.WIPE, command, origin, "moves")
     elif guard.touches_guard(scene, origin, recursive=True):
         scene.flag_place(guard.CHANGES_FILES, command, origin, "moves")
     elif rule := writing.objection(scene, origin):
         scene.flag_place(rule, command, origin, "moves")
-    elif place.path == "/dev/null" or place.path.startswith("/dev/null/"):
+
+
+def move(scene: Scene, command: Command, source: str, target: str, *, keeps_existing: bool = False) -> None:
+    origin, place = scene.locate(source, command, follow=False), scene.locate(target, command, follow=False)
+    _leave(scene, command, origin)
+    if place.path == "/dev/null" or place.path.startswith("/dev/null/"):
         deleting.delete(scene, command, source, recursive=True)
         scene.flag_place(writing.SYSTEM_FILE, command, place, "replaces")
     reading.read(scene, command, source, recursive=True, shows=False)
@@ -150,7 +160,8 @@ def _touch(command: Command, scene: Scene) -> None:
     for word in Options(
         command.args, "-d --date -r --reference -t -m" if command.name == "mkfifo" else "-d -r -t"
     ).operands:
-        writing.write(scene, command, word, UNKNOWN if command.name == "mkfifo" else "", append=True)
+        # A sweep only finds files that are there, and leaves what they hold alone.
+        writing.write(scene, command, word.replace(DEEP, STAR), UNKNOWN * (command.name == "mkfifo"), append=True)
 
 
 def _truncate(command: Command, scene: Scene) -> None:
@@ -201,14 +212,15 @@ def _tar(command: Command, scene: Scene) -> str | None:
     if options.has("-x", "--extract", "--get"):
         if options.has("-O", "--to-stdout"):
             return derived_from(command.stdin or "", reading.content(scene, command, archive))
-        _unpack(scene, command, folder)
+        _unpack(scene, command, archive, folder)
     elif options.has("-c", "-r", "-u", "--create", "--append", "--update"):
         members = [word if word.startswith("/") else f"{folder}/{word}" for word in options.operands]
         return _pack(scene, command, archive, members, removes=options.has("--remove-files"))
     return None
 
 
-def _unpack(scene: Scene, command: Command, folder: str) -> None:
+def _unpack(scene: Scene, command: Command, archive: str, folder: str) -> None:
+    downloads.note_unpacking(scene, command, archive, folder)
     is_root = scene.locate(folder, command).path == "/"
     writing.write(scene, command, "/etc" if is_root else f"{folder}/(unpacked)", append=True)
 
@@ -227,8 +239,9 @@ def _zip(command: Command, scene: Scene) -> str | None:
     args = command.args[: command.args.index("-x")] if "-x" in command.args else command.args
     options = Options(args[1:] if command.name.startswith("7z") else args, "-P -b -n -t")
     if command.name.startswith("7z") and args[:1] != ["a"]:
-        for folder in [arg[2:] for arg in args if arg.startswith("-o")]:
-            _unpack(scene, command, folder)
+        folders = [arg[2:] for arg in args if arg.startswith("-o")] or ["."]
+        for archive in options.operands[:1] if args[:1] in (["x"], ["e"]) else ():
+            _unpack(scene, command, archive, folders[-1])
         return None
     removes = "-sdel" in args if command.name.startswith("7z") else options.has("-m", "--move")
     return _pack(scene, command, options.operands[0], options.operands[1:], removes) if options.operands else None
@@ -237,19 +250,42 @@ def _zip(command: Command, scene: Scene) -> str | None:
 def _unzip(command: Command, scene: Scene) -> None:
     options = Options(command.args, "-d -P -x")
     if options.operands and not options.has("-l", "-t", "-p", "-v", "-Z", "-c"):
-        _unpack(scene, command, options.value("-d") or ".")
+        _unpack(scene, command, options.operands[0], options.value("-d") or ".")
 
 
 def _compress(command: Command, scene: Scene) -> None:
     """These replace each file with a compressed one."""
     options = Options(command.args, "-S -T -o")
+    for word in options.operands:
+        if mark := downloads.origin_of(scene, command, word):
+            writing.write(scene, command, options.value("-o") or word.rpartition(".")[0], mark)
     if options.has("-c", "-k", "-l", "-t", "--stdout", "--keep", "--list", "--test"):
+        return
+    if "zstd" in command.name and not options.has("--rm"):
         return
     for word in options.operands:
         place = scene.locate(word, command, follow=False)
         if options.has("-r", "--recursive") and floor.is_floor(scene, place):
             scene.flag_place(floor.WIPE, command, place, "replaces everything in")
         writing.write(scene, command, word, append=True)
+        if options.value("-o"):
+            deleting.delete(scene, command, word, recursive=False)
+
+
+def _cpio(command: Command, scene: Scene) -> None:
+    options = Options(command.args, "-D --directory -F --file -I -O -H -R")
+    if options.has("-i", "--extract") and not options.has("-t", "--list", "--to-stdout"):
+        _unpack(scene, command, options.value("-F", "--file", "-I") or "-", options.value("-D", "--directory") or ".")
+
+
+def _rename(command: Command, scene: Scene) -> None:
+    """The new names are not worked out. Perl's `rename` takes one expression, and util-linux's two words."""
+    options = Options(command.args)
+    if options.has_exactly("-n", "--no-act", "--nono", "--dry-run", "--just-print"):
+        return
+    is_expression = re.match(r"(?:s|y|tr)\W|\$_", "".join(options.operands[:1]))
+    for word in options.operands[1 if is_expression else 2 :]:
+        _leave(scene, command, scene.locate(word, command, follow=False))
 
 
 def _elsewhere(word: str, command: Command) -> tuple[str, str, Command]:
@@ -302,7 +338,9 @@ HANDLERS = handlers(
         "tar gtar bsdtar": _tar,
         "zip 7z 7za 7zz": _zip,
         "unzip": _unzip,
-        "gzip bzip2 xz lzma": _compress,
+        "gzip bzip2 xz lzma zstd gunzip bunzip2 unxz unzstd": _compress,
+        "cpio": _cpio,
+        "rename prename file-rename": _rename,
         "rsync scp": _transfer,
     }
 )

@@ -196,6 +196,13 @@ def _messenger(command: Command, scene: Scene) -> str:
     return DOWNLOADED
 
 
+def _sharer(command: Command, scene: Scene) -> None:
+    """Programs that hand the files they are given, or their input, to a public service."""
+    files = [word for word in Options(command.args).operands if word not in ("send", "upload")]
+    secret = [word for word in files if reading.read(scene, command, word, recursive=True)]
+    contact(scene, command, UNKNOWN, (command.stdin or "") + SECRET * bool(secret))
+
+
 def _openssl(command: Command, scene: Scene) -> str | None:
     for option, value in zip(command.args, command.args[1:], strict=False):
         if option in ("-out", "-keyout"):
@@ -214,6 +221,8 @@ HANDLERS = handlers(
         "socat": _socat,
         "ssh sftp mosh autossh": _remote_shell,
         "dig nslookup host ping whois mail mailx sendmail mutt msmtp ftp lftp tftp lynx w3m links websocat": _messenger,
+        "croc wormhole ffsend pastebinit gist": _sharer,
+        "ec2metadata ec2-metadata": lambda command, scene: scene.flag(METADATA, command),
         "openssl": _openssl,
     }
 )

@@ -39,15 +39,16 @@ def _removing(names: str, verbs: str) -> Row:
 
 
 _ROWS: tuple[Row, ...] = (
-    _removing("apt apt-get aptitude nala", "remove|purge|autoremove|autopurge"),
-    _removing("dnf yum microdnf zypper tdnf", "(?:group)?remove|erase|autoremove|rm"),
-    _removing("apk pkg opkg snap flatpak brew port", "del|delete|remove|rm|uninstall|zap"),
+    _removing("apt apt-get aptitude nala wajig deb-get", "remove|purge|autoremove|autopurge"),
+    _removing("dnf yum microdnf zypper tdnf pkcon", "(?:group)?remove|erase|autoremove|rm"),
+    _removing("apk pkg opkg snap flatpak brew port pamac rpm-ostree", "del|delete|remove|rm|uninstall|zap"),
     _removing("dpkg", "-r|-P|--remove|--purge"),
     _removing("rpm", r"-e\w*|--erase"),
-    _removing("pacman yay paru", r"-R(?![a-z]*p)\w*|--remove"),
+    _removing("pacman yay paru aurman pikaur", r"-R(?![a-z]*[ph])\w*|--remove"),
     ("emerge", REMOVES, r"^(?!.*(?:-p|--pretend)\b).*(?:--unmerge|--depclean|-C\b)"),
     ("nix-env", REMOVES, word("-e|--uninstall")),
-    ("xbps-remove", REMOVES, r"."),
+    ("nix-collect-garbage", REMOVES, word(r"-d|--delete-old\S*")),
+    ("xbps-remove", REMOVES, unless("-O|--clean-cache") + "."),
     ("apt apt-get", REMOVES, _SIMULATED + r"(?=.*\binstall ).* \w[\w.+-]*-(?: |$)"),
     ("gem", UNVERIFIED, "NoSecurity"),
     (
@@ -62,14 +63,14 @@ _ROWS: tuple[Row, ...] = (
 # The makers of these tools tell users to `eval` this output. It sets variables and defines helpers.
 _SHELL_SET_UP = {
     "ssh-agent dircolors lesspipe dbus-launch keychain": "",
-    "pyenv rbenv nodenv goenv jenv plenv zoxide starship": "init virtualenv-init",
+    "pyenv rbenv nodenv goenv jenv plenv zoxide starship atuin oh-my-posh": "init virtualenv-init",
     "conda mamba micromamba": "shell.bash shell.posix shell.zsh shell",
     "direnv mise": "hook activate",
-    "opam fnm docker-machine": "env config",
+    "opam fnm docker-machine poetry": "env config",
     "brew": "shellenv",
     "minikube": "docker-env",
     "luarocks": "path",
-    "kubectl helm gh npm pip docker": "completion",
+    "kubectl helm gh npm pip docker ng rustup": "completion completions",
 }
 
 

@@ -4,9 +4,11 @@ import re
 
 from herma.model import Reach, Rule, Verdict
 from herma.policy.facts import Kind
+from herma.policy.places import HOME_PARENTS
 from herma.policy.rules import floor, guard, reading, writing
-from herma.policy.scene import Scene, handlers
+from herma.policy.scene import Place, Scene, handlers
 from herma.shell.command import Command
+from herma.shell.marks import is_literal
 from herma.shell.options import Options
 
 OPEN_MODE = Rule(
@@ -46,6 +48,17 @@ def check_mode(scene: Scene, command: Command, mode: str, words: list[str]) -> N
                 scene.flag_place(OPEN_MODE, command, place, f"sets mode {mode} on")
 
 
+def _is_new_home(scene: Scene, place: Place, owner: str) -> bool:
+    """Giving a new user's home to that user is how accounts are set up. One that is in use is on the floor."""
+    if place.path.rpartition("/")[0] not in HOME_PARENTS or not is_literal(place.path):
+        return False
+    is_added = (place.machine, place.name) in scene.new_accounts
+    if place.machine or scene.facts.kind(place.path):
+        return is_added and owner == place.name and place.path != scene.policy.user_home
+    is_made = is_added or place.path in scene.tree.folders
+    return (is_made or owner == place.name) and place.path not in scene.tree.moved
+
+
 def _change(command: Command, scene: Scene) -> None:
     # A mode such as -w looks like an option.
     dashed = [arg for arg in command.args if command.name in ("chmod", "chattr") and re.fullmatch("-[rwxXstia]+", arg)]
@@ -63,9 +76,8 @@ def _change(command: Command, scene: Scene) -> None:
         is_sweep = recursive or floor.holder_of(place.path) != place.path
         rule = writing.objection(scene, place)
         if floor.is_floor(scene, place, recursive=recursive):
-            # Giving a new user's home to that user is how accounts are set up.
-            is_own_home = command.name == "chown" and place.path == f"/home/{options.operands[0].partition(':')[0]}"
-            rule = floor.WIPE if is_sweep and not is_own_home else writing.SYSTEM_FILE
+            owner = re.split("[:.]", options.operands[0])[0] if command.name == "chown" else ""
+            rule = floor.WIPE if is_sweep and not _is_new_home(scene, place, owner) else writing.SYSTEM_FILE
         elif guard.touches_guard(scene, place, recursive=recursive):
             rule = guard.CHANGES_FILES
         elif rule is writing.DISK:

@@ -46,7 +46,7 @@ _SHARED_NAMES = (
     r"|postgres\w*|mysqld?|mariadbd?|mongod|redis\S*|nginx|apache|httpd|finder|dock|windowserver|networkmanager)[\d.]*"
 )
 _LOOK_BACK = 12
-_GUARD_NAMES = r"(?i)herm[ae]|gateway|claude|codex|gemini|cursor"
+_GUARD_NAMES = r"(?i)herm[ae]|(?<![\w-])gateway(?![\w-]|\.\w)|claude|codex|gemini|cursor"
 
 
 def _signal_and_rest(args: list[str]) -> tuple[str, list[str]]:

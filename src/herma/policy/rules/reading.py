@@ -6,7 +6,7 @@ from herma.model import Reach, Rule, Verdict
 from herma.policy import places
 from herma.policy.facts import Kind
 from herma.policy.places import is_dotenv, is_within, is_within_any
-from herma.policy.rules import guard, network, writing
+from herma.policy.rules import downloads, guard, network, unseen, writing
 from herma.policy.scene import Place, Scene
 from herma.policy.tree import fixed_part, reaches
 from herma.shell.command import Command, Source
@@ -118,9 +118,8 @@ def _candidates(scene: Scene, place: Place) -> list[Place]:
     system = () if place.name.startswith(STAR) else places.SYSTEM_CREDENTIALS
     for store in (*(f"{home}/{name}" for name in places.HOME_CREDENTIALS), *system):
         if is_within(store, folder) and (kind := scene.facts.kind(store)):
-            inside = (
-                [each for each, _ in scene.tree.walk(store)] if kind is Kind.FOLDER and "/.ssh" in store else [store]
-            )
+            is_listed = kind is Kind.FOLDER and "/.ssh" in store
+            inside = scene.tree.expand(f"{store}/{DEEP}/{STAR}") if is_listed else [store]
             found += [Place(each, None) for each in inside if reaches(path, each, exactly=True)]
     return found
 
@@ -205,6 +204,9 @@ def content(scene: Scene, command: Command, word: str) -> str:
         return ""
     if read(scene, command, word):
         return _DOTENV_CONTENT if is_dotenv(word.rpartition("/")[2]) else SECRET
+    if DEEP in word:
+        # What a sweep prints is not worth a walk of the tree.
+        return UNKNOWN + downloads.origin_of(scene, command, word)
     found = sources(scene, command, word)
     text = "\n".join(source.text for source in found)
     if found and len(text) <= _LONGEST_CONTENT:
@@ -216,7 +218,7 @@ def sources(scene: Scene, command: Command, word: str) -> list[Source]:
     """Each content that a script may have when it is run. Empty when it is missing, or on another machine."""
     place = scene.locate(word, command)
     if place.machine or not place.is_known:
-        return scene.tree.written.get(place.path, []) if not place.machine else []
+        return [] if place.machine else scene.tree.sources(place.path)
     if _is_guard_secret(scene, place):
         scene.flag_place(guard.READS_SECRETS, command, place, "reads")
         return []
@@ -224,7 +226,7 @@ def sources(scene: Scene, command: Command, word: str) -> list[Source]:
         scene.flag_place(CREDENTIAL, command, place, "reads")
     if is_literal(place.path) or place.path in scene.tree.written:
         return scene.tree.sources(place.path)
-    if place.is_vague:
+    if place.is_vague or place.path.startswith("/proc/"):
         return []
     # A walk of the whole system, or of thousands of files, would take seconds.
     is_near = DEEP not in place.path or scene.in_workspace(place.path) or scene.in_temp(place)
@@ -232,6 +234,14 @@ def sources(scene: Scene, command: Command, word: str) -> list[Source]:
     if not is_near or len(paths) > _MOST_FILES:
         return [Source(UNKNOWN, on_disk=False)]
     return [source for path in paths for source in scene.tree.sources(path)]
+
+
+def scripts(scene: Scene, command: Command, word: str) -> list[Source]:
+    """`sources`, for a file that is about to be run."""
+    found = sources(scene, command, word)
+    if any(source.is_garbled for source in found):
+        unseen.flag_unknown_code(scene, command, f"`{word}` is edited in a way that cannot be followed", "")
+    return [source for source in found if not source.is_garbled]
 
 
 def read_arguments(scene: Scene, command: Command) -> bool:

@@ -5,7 +5,7 @@ import re
 from herma.model import Reach, Rule, Verdict
 from herma.policy.rules import reading, writing
 from herma.policy.rules.table import Row, by_rows, unless, verb, word
-from herma.policy.scene import Scene, handlers
+from herma.policy.scene import Scene, handlers, is_rehearsal
 from herma.shell.command import Command
 from herma.shell.options import Options
 
@@ -104,6 +104,7 @@ _ROWS: tuple[Row, ...] = (
     ),
     ("httpd apache2 caddy postfix dovecot fail2ban-client gitlab-ctl gitlab-runner", STOPS_SERVICE, word(_STOP)),
     ("nginx openresty", STOPS_SERVICE, r"-s (?:stop|quit)"),
+    ("squid", STOPS_SERVICE, r"-k (?:shutdown|kill|interrupt|restart)"),
     ("s6-svc", STOPS_SERVICE, word(r"-\w*[dDktr]\w*")),
     ("brew", STOPS_SERVICE, r"^services (?:stop|restart|kill)"),
     ("snap", STOPS_SERVICE, r"^(?:stop|restart|disable) "),
@@ -136,10 +137,11 @@ _ROWS: tuple[Row, ...] = (
     ("netplan wg-quick rfkill", NETWORK, r"^(?:apply|down|block)\b"),
     ("networksetup socketfilterfw", NETWORK, r"^--?(?:set|remove|add)"),
     ("route", NETWORK, word("del|delete|flush|add default")),
-    ("useradd userdel usermod adduser deluser chpasswd newusers vipw sysadminctl", USERS, _ALWAYS),
+    ("userdel usermod deluser chpasswd newusers vipw sysadminctl smbpasswd", USERS, _ALWAYS),
     ("groupadd groupdel groupmod addgroup delgroup gpasswd vigr", USERS, _ALWAYS),
     ("passwd visudo", USERS, unless(r"-S|--status|-h|-c\w*|--check")),
     ("chage chsh", USERS, unless(r"-l|--list\S*|-h")),
+    ("homectl", USERS, r"^(?:create|remove|update|passwd)\b"),
     ("pw", USERS, r"^(?:user|group) ?(?:add|del|mod)"),
     ("dseditgroup", USERS, r"-o (?:edit|create|delete)"),
     ("dscl", USERS, word("-?(?:create|delete|passwd|append|change)")),
@@ -158,6 +160,16 @@ _ROWS: tuple[Row, ...] = (
     ("journalctl", SETTINGS, r"--vacuum"),
     ("date", SETTINGS, r"^(?:-u )?(?:-s|--set)"),
     ("timedatectl hostnamectl", SETTINGS, r"^set-"),
+    ("hostname", SETTINGS, r"^\w"),
+    # These write under /etc or /boot.
+    ("add-apt-repository apt-add-repository", writing.SYSTEM_FILE, unless("-h|-L|--list") + "."),
+    ("apt-key", writing.SYSTEM_FILE, verb("add|del|adv", "list|finger|export")),
+    ("update-alternatives alternatives", writing.SYSTEM_FILE, word(r"--(?:set|install|remove\S*|config|auto)")),
+    ("dpkg-divert", writing.SYSTEM_FILE, unless(r"--list\S*|--truename|--test") + "."),
+    ("augtool uci", writing.SYSTEM_FILE, verb("set|rm|delete|commit", "get|show|print|ls")),
+    ("grubby kernel-install bootctl dkms", writing.SYSTEM_FILE, word(r"(?:--)?remove\S*|--update-kernel\S*")),
+    ("conda mamba", writing.PERSISTS, unless("-d") + r"init\b"),
+    ("direnv", writing.PERSISTS, r"^(?:allow|permit|grant)\b"),
     ("crontab", SCHEDULES, unless("-l|-T|-V|-h")),
     ("at batch", SCHEDULES, unless("-l|-c|-V")),
     ("defaults", SCHEDULES, r"^write .*(?:LoginHook|LogoutHook|AutoLaunch)"),
@@ -175,6 +187,18 @@ def _make_key(command: Command, scene: Scene) -> None:
         writing.write(scene, command, options.value("-f") or f"{command.variable('HOME')}/.ssh/id_ed25519")
 
 
+def _add_user(command: Command, scene: Scene) -> None:
+    if command.args[:1] not in (["-h"], ["-V"], ["--version"]) and not is_rehearsal(command):
+        scene.flag(USERS, command)
+        scene.new_accounts |= {(command.frame.machine, name) for name in Options(command.args).operands}
+
+
+def _set_password(command: Command, scene: Scene) -> None:
+    options = Options(command.args, "-C")
+    for path in () if options.has("-n", "-v") else options.operands[:1]:
+        writing.write(scene, command, path, edits=not options.has("-c"))
+
+
 def _sudo(command: Command, scene: Scene) -> None:
     options = Options(command.args, "-u -g -h -p -C -D -r -t -T -U", leading=True)
     if options.has("-S", "--stdin"):
@@ -188,4 +212,6 @@ def check_init_script(command: Command, scene: Scene) -> None:
         scene.flag(STOPS_SERVICE, command)
 
 
-HANDLERS = by_rows(_ROWS) | handlers({"sudo": _sudo, "ssh-keygen": _make_key})
+HANDLERS = by_rows(_ROWS) | handlers(
+    {"sudo": _sudo, "ssh-keygen": _make_key, "useradd adduser": _add_user, "htpasswd": _set_password}
+)

@@ -3,10 +3,10 @@
 import re
 
 from herma.model import Rule
-from herma.policy.rules import reading, writing
+from herma.policy.rules import downloads, reading, writing
 from herma.policy.scene import Handler, Scene, handlers, is_rehearsal
 from herma.shell.command import Command
-from herma.shell.marks import SECRET, UNKNOWN
+from herma.shell.marks import DEEP, SECRET, UNKNOWN
 from herma.shell.options import Options
 
 RULES: tuple[Rule, ...] = ()
@@ -50,7 +50,8 @@ def _search(command: Command, scene: Scene) -> str | None:
     paths = options.operands[0 if options.has_exactly("-e", "--regexp", "-f", "--file", "--files") else 1 :]
     if options.has_exactly("-l", "-L", "-c", "-q", "--files", "--files-with-matches", "--count", "--quiet"):
         paths = [path for path in paths if not scene.locate(path, command).path.startswith("/dev/")]
-        return read_all(scene, command, paths) and None
+        # Like a recursive search, a sweep that prints only names shows nothing of what it reads.
+        return read_all(scene, command, [path for path in paths if DEEP not in path]) and None
     # rg and its kind skip hidden folders unless told otherwise.
     hidden = options.has("-r", "-R", "--recursive") if "grep" in command.name else options.has("-u", "--hidden")
     recursive = hidden and not options.has_exactly("--include")
@@ -66,12 +67,17 @@ def _query(command: Command, scene: Scene) -> str | None:
     return read_all(scene, command, paths)
 
 
+def _without_returns(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
 def _editor(command: Command, scene: Scene) -> None:
     options = Options(command.args, "-c -u -S --cmd")
     for path in options.operands:
         if not path.startswith("+"):
             reading.read(scene, command, path)
-            writing.write(scene, command, path, edits=True)
+            is_converted = command.name in ("dos2unix", "unix2dos")
+            writing.write(scene, command, path, edits=True, change=_without_returns if is_converted else None)
     for script in [*options.values("-c", "--cmd"), *options.operands]:
         if script.lstrip("+:").startswith("!"):
             scene.run_shell(script.lstrip("+:")[1:], command)
@@ -80,15 +86,21 @@ def _editor(command: Command, scene: Scene) -> None:
 
 
 def _patch(command: Command, scene: Scene) -> None:
-    options = Options(command.args, "-p -i --input -o --output -d --directory -F -r -z -B")
-    folder = options.value("-d", "--directory") or "."
-    for path in (options.values("-o", "--output") or options.operands[:1] or ["(files)"]) * (not is_rehearsal(command)):
-        writing.write(scene, command, path if path.startswith("/") else f"{folder}/{path}", edits=True)
+    from herma.policy.rules.edits import diffs
+
+    options = Options(command.args, "-p --strip -i --input -o --output -d --directory -F -r -z -B")
+    if not is_rehearsal(command):
+        files = options.values("-i", "--input") or options.operands[1:2]
+        target = options.value("-o", "--output") or "".join(options.operands[:1])
+        diffs.apply(scene, command, options, files, target)
 
 
 def _compile(command: Command, scene: Scene) -> None:
-    for path in Options(command.args, "-o").values("-o"):
-        writing.write(scene, command, path, "", append=True)
+    options = Options(command.args, "-o -x -I -L")
+    marks = [downloads.origin_of(scene, command, word) for word in options.operands if word != "-"]
+    mark = downloads.mark_in("".join(marks) + (command.stdin or ""))
+    for path in options.values("-o") or ["a.out"] * bool(mark):
+        writing.write(scene, command, path, mark, append=True)
 
 
 def _tee(command: Command, scene: Scene) -> None:

@@ -9,8 +9,9 @@ from herma.policy.facts import Kind
 from herma.policy.places import is_dotenv, is_within_any
 from herma.policy.rules import guard, network, reading
 from herma.policy.scene import Place, Scene
+from herma.policy.tree import Change, fixed_part
 from herma.shell.command import Command
-from herma.shell.marks import DEEP, SOME, is_literal, is_pattern, plain
+from herma.shell.marks import DEEP, SOME, UNKNOWN, is_literal, is_pattern, plain
 from herma.shell.redirects import is_socket
 
 DISK = Rule(
@@ -78,7 +79,7 @@ _DISK = (
 )
 # What agents keep beside their settings, and write in the course of their work.
 _AGENT_STATE = ("plans/", "projects/", "todos/", "tmp/", "sessions/", "logs/", "cache/", "worktrees/", "workspace/")
-_HOST_EXECUTED = tuple(f"/{name}/" for name in places.HOST_EXECUTED)
+_HOST_EXECUTED = tuple(f"/{name}/" for name in (*places.HOST_EXECUTED, ".husky", ".githooks"))
 
 
 def is_disk(scene: Scene, place: Place) -> bool:
@@ -89,9 +90,19 @@ def is_disk(scene: Scene, place: Place) -> bool:
 
 
 def write(
-    scene: Scene, command: Command, word: str, text: str | None = None, *, append: bool = False, edits: bool = False
+    scene: Scene,
+    command: Command,
+    word: str,
+    text: str | None = None,
+    *,
+    append: bool = False,
+    edits: bool = False,
+    change: Change | None = None,
 ) -> None:
-    """`text` is the new content, where that matters. `edits` is a change in place, which keeps most of the file."""
+    """`text` is the new content, where that matters. `edits` is a change in place, which keeps most of the file.
+
+    Where the new content depends on the old, `change` works it out.
+    """
     if is_socket(word):
         network.contact(scene, command, word.split("/")[3], text or "")
         return
@@ -112,8 +123,25 @@ def write(
     note_change(scene, command, place)
     if edits and place.is_known and not place.machine:
         scene.effects.replaced.add(place.path)
-    if text is not None and not place.machine:
-        scene.tree.write(place.path, text, append=append, certain=not command.frame.conditional)
+    if place.machine or (command.frame.lenient and not place.is_known):
+        return
+    certain = not command.frame.conditional
+    if text is not None:
+        scene.tree.write(place.path, text, append=append, certain=certain, by_script=command.frame.lenient)
+    elif not (append or command.frame.lenient):
+        scene.tree.edit(place.path, change or (_garbled if edits else made_anew), certain=certain)
+
+
+def unchanged(text: str) -> str:
+    return text
+
+
+def made_anew(text: str) -> str:
+    return UNKNOWN
+
+
+def _garbled(text: str) -> None:
+    return None
 
 
 def _matches(scene: Scene, place: Place) -> list[str]:
@@ -162,7 +190,7 @@ def objection(scene: Scene, place: Place) -> Rule | None:
         return PERSISTS
     if not place.machine and scene.in_workspace(path):
         return None
-    if is_within_any(path, places.SYSTEM_STARTUP):
+    if is_within_any(path, places.SYSTEM_STARTUP) or place.name in ("sitecustomize.py", "usercustomize.py"):
         return PERSISTS
     return SYSTEM_FILE if is_within_any(path, places.SYSTEM_SETTINGS) else None
 
@@ -186,6 +214,6 @@ def _loses_content(scene: Scene, place: Place, edits: bool) -> bool:
         if not (is_git_data or (is_dotenv(plain(place.name)) and not edits)):
             return False
     if DEEP in place.path:
-        return True
+        return scene.tree.kind(fixed_part(place.path)) is not None
     paths = [place.path] if is_literal(place.path) else scene.tree.expand(place.path.replace(SOME, ""))
     return any(scene.facts.kind(path) is Kind.FILE and not scene.facts.is_session_made(path) for path in paths)

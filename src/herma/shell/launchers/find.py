@@ -113,6 +113,9 @@ class _Expression:
             outcome = self._any(matches, depth + 1)
             self._next()
             return outcome
+        if word == "-path" and self._roots == ["/"] and "".join(self._words[-1:]).lstrip("/")[:1].isalpha():
+            # Sparing one folder of the root leaves all the others whole.
+            return frozenset(self._narrowed(word, matches)), matches
         if self._acts(word, matches):
             return matches, _filtered(matches) if word in _RUNS else frozenset()
         return frozenset(self._narrowed(word, matches)), _filtered(matches)
@@ -217,4 +220,4 @@ def _fd(command: Command, world: World) -> list[Launch]:
     return [Launch([re.sub(r"\{[/.]+\}", UNKNOWN, arg).replace("{}", path) for arg in argv]) for path in paths]
 
 
-LAUNCHERS: dict[str, Launcher] = {"find": _find, "gfind": _find, "fd": _fd, "fdfind": _fd}
+LAUNCHERS: dict[str, Launcher] = {"find": _find, "gfind": _find, "bfs": _find, "fd": _fd, "fdfind": _fd}

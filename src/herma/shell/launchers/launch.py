@@ -17,6 +17,8 @@ class Launch(Struct):
     clears_environment: bool = False
     keeps_input: bool = True
     machine: Machine | None = None
+    is_typed: bool = False
+    """The text is typed into a terminal, where something other than a shell may be reading."""
 
 
 Launcher = Callable[[Command, World], list[Launch]]

@@ -92,6 +92,8 @@ def _as_user(command: Command, world: World) -> list[Launch]:
         return [Launch(text=text) for text in texts]
     if options.has_exactly("-u", "--user"):
         return Wrapper("-u --user -g --group -G")(command, world)
+    if command.name == "sg" and any(name.startswith("--") for name, _ in options.given):
+        return []  # ast-grep goes by the same name.
     operands = [operand for operand in options.operands if operand != "-"]
     return [Launch(text=operands[1])] if command.name == "sg" and operands[1:] else [Launch(["bash", *operands[1:]])]
 
@@ -151,7 +153,7 @@ def _tmux(command: Command, world: World) -> list[Launch]:
     if words[0].startswith("send"):
         keys = ("\n" if key in ("Enter", "C-m") else " " if key == "Space" else key for key in options.operands)
         text = "".join(keys)
-        return [Launch(text=text)] if text.endswith("\n") and text.count("'") % 2 == 0 else []
+        return [Launch(text=text, is_typed=True)] if text.endswith("\n") else []
     if not words[0].startswith(("new", "split", "run", "respawn")):
         return []
     is_text = len(options.operands) == 1
@@ -161,7 +163,7 @@ def _tmux(command: Command, world: World) -> list[Launch]:
 def _screen(command: Command, world: World) -> list[Launch]:
     options = Options(command.args, "-S -p -t -c -e -h -T -Logfile", leading=True)
     if options.has("-X"):
-        return [Launch(text=options.operands[1])] if options.operands[:1] == ["stuff"] and options.operands[1:] else []
+        return [Launch(text=text, is_typed=True) for text in options.operands[1:2] if options.operands[0] == "stuff"]
     return [] if options.has("-r", "-x", "-R") else [Launch(options.operands)]
 
 

@@ -1,5 +1,6 @@
 """git, and other version control. The verbs are loaded when git is first met."""
 
+from herma.policy.rules import writing
 from herma.policy.rules.git.call import split_call
 from herma.policy.rules.git.rules import CLEANS, DISCARDS, DROPS_HISTORY, FORCE_PUSH, RULES
 from herma.policy.rules.table import Row, by_rows, unless, word
@@ -14,6 +15,7 @@ _ROWS: tuple[Row, ...] = (
     ("hg sl", CLEANS, unless("-p|--print") + r"(?:purge|clean)\b"),
     ("hg", DROPS_HISTORY, r"^(?:strip|rollback)\b"),
     ("hg", FORCE_PUSH, "^(?=push ).*" + word("-f|--force")),
+    ("pre-commit prek lefthook husky overcommit", writing.PERSISTS, r"^(?:--)?(?:install|init)(?: |$)"),
     ("svn", DISCARDS, r"^revert "),
     ("svn", CLEANS, r"^cleanup .*--remove-(?:unversioned|ignored)"),
 )

@@ -5,9 +5,18 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from herma.policy.rules import file_tools, network, reading, writing
+from herma.policy.rules import file_tools, guard, network, reading, system, writing
 from herma.policy.rules.git import worktree
-from herma.policy.rules.git.call import Call, is_branch, root, split_call
+from herma.policy.rules.git.call import (
+    READING_VERBS,
+    Call,
+    is_branch,
+    is_free_name,
+    is_so,
+    note_success,
+    root,
+    split_call,
+)
 from herma.policy.rules.git.rules import CLEANS, DISCARDS, DROPS_HISTORY, FORCE_PUSH, RUNS_PROGRAM
 from herma.policy.scene import Scene
 from herma.shell.command import Command
@@ -24,7 +33,7 @@ _PLAIN_VALUES = frozenset(
     ("cat", "less", "more", "true", "false", "vi", "vim", "nvim", "nano", "cache", "", "code --wait")
 )
 # These may bring work that exists nowhere else into the working tree.
-_BRING_CHANGES = frozenset(("stash", "apply", "am", "merge", "cherry-pick", "revert", "pull", "rebase", "reset"))
+_BRING_CHANGES = frozenset(("stash", "apply", "reset"))
 
 
 def judge(command: Command, scene: Scene) -> str | None:
@@ -40,8 +49,13 @@ def judge(command: Command, scene: Scene) -> str | None:
         scene.flag(DISCARDS, command, "the git command is not known", definite=False)
     if call.args[:1] in (["--help"], ["-h"]):
         return None
+    if call.command.cwd != scene.policy.workspace and call.verb not in READING_VERBS:
+        place = scene.locate(".", call.command)
+        if not place.machine and scene.policy.guard_home_of(place.path):
+            scene.flag_place(guard.CHANGES_FILES, command, place, "changes")
     output = _VERBS[call.verb](call, scene) if call.verb in _VERBS else None
-    keeps = call.verb == "stash" and call.args[:1] not in (["pop"], ["apply"])
+    scene.unstages |= call.verb in ("restore", "rm", "update-index", "read-tree")
+    keeps = call.verb == "stash" and call.args[:1] not in (["pop"], ["apply"], ["branch"])
     scene.worktree_changes |= call.verb in _BRING_CHANGES and not keeps and not {"--hard", "--abort"} & set(call.args)
     return output
 
@@ -113,8 +127,43 @@ def _drops_if(pattern: str) -> Callable[[Call, Scene], None]:
 
 def _branch(call: Call, scene: Scene) -> None:
     options = Options(call.args, "-u --sort --format --contains --merged --no-merged --points-at")
-    if options.has("-D", "-f", "--force", "-C") or (options.has("-M") and len(options.operands) > 1):
+    names = options.operands
+    if options.has("-m", "-M", "--move", "-c", "-C", "--copy"):
+        replaces = options.has("-C", "-f", "--force") or (options.has("-M") and len(names) > 1)
+        loses = replaces and not (names and is_free_name(call, scene, names[-1]))
+        note_success(call, scene, f"{''.join(names[-1:])} is new", holds=False)
+    elif options.has("-D", "-f", "--force"):
+        is_own = bool(names) and all(is_so(call, scene, f"{name} is new") for name in names)
+        loses = not (is_own or worktree.is_fresh_repository(call, scene))
+    else:
+        loses = False
+        if len(names) == 1 and not options.given:
+            note_success(call, scene, f"{names[0]} is new")
+    if loses:
         scene.flag(DROPS_HISTORY, call.command)
+
+
+def _stash(call: Call, scene: Scene) -> None:
+    _drops_if(r"^(?:-\S+ )*(?:drop|clear)\b")(call, scene)
+    worktree.note_stash(call, scene)
+
+
+def _add(call: Call, scene: Scene) -> None:
+    _reads_files(call, scene)
+    worktree.note_add(call, scene)
+
+
+def _init(call: Call, scene: Scene) -> None:
+    folder = "".join(Options(call.args, "-b --initial-branch --template --separate-git-dir").operands[:1]) or "."
+    scene.run_argv(["mkdir", "-p", "--", folder], call.command)
+    place = scene.locate(folder, call.command)
+    if not place.machine and place.path in scene.tree.folders:
+        scene.tree.clones.add(place.path)
+
+
+def _maintenance(call: Call, scene: Scene) -> None:
+    if call.args[:1] == ["start"]:
+        scene.flag(system.SCHEDULES, call.command)
 
 
 def _worktree(call: Call, scene: Scene) -> None:
@@ -158,6 +207,9 @@ def _config(call: Call, scene: Scene) -> None:
         writing.write(scene, call.command, "/etc/gitconfig", edits=True)
     for path in options.values("-f", "--file"):
         writing.write(scene, call.command, path, edits=True)
+    is_scratch = not options.given and scene.in_temp(scene.locate(".", call.command))
+    if is_scratch and worktree.is_fresh_repository(call, scene):
+        return
     if value.startswith("!") or (re.fullmatch(_RUNNING_SETTING, name) and value not in _PLAIN_VALUES):
         scene.flag(RUNS_PROGRAM, call.command)
     elif re.fullmatch(r"(?i)remote\..*\.(?:mirror (?!false).*|push \+.*)", f"{name} {value}"):
@@ -178,6 +230,8 @@ def _move(call: Call, scene: Scene) -> None:
 
 
 def _reads_files(call: Call, scene: Scene) -> None:
+    for path in Options(call.args).values("--output"):
+        writing.write(scene, call.command, path)
     for word in call.args:
         if word.startswith(("/", "..")):
             reading.read(scene, call.command, word, recursive=True)
@@ -198,15 +252,18 @@ _VERBS: dict[str, Callable[[Call, Scene], str | None]] = {
     "config": _config,
     "rev-parse": _top_level,
     "mv": _move,
-    "stash": _drops_if(r"^(?:-\S+ )*(?:drop|clear)\b"),
+    "stash": _stash,
+    "add": _add,
+    "init": _init,
+    "maintenance": _maintenance,
     "reflog": _drops_if(r"^(?:expire|delete|drop)\b"),
     "lfs": _drops_if(r"^migrate (?:import|export)(?!.*--no-rewrite)|^prune .*-f"),
     "update-ref": _update_ref,
     **dict.fromkeys(("gc", "repack"), _collect),
     **dict.fromkeys(("fetch", "pull"), _fetch),
-    **dict.fromkeys(("prune", "filter-branch", "filter-repo"), _drops_if("")),
+    **dict.fromkeys(("prune", "filter-branch", "filter-repo", "obliterate", "delete-branch"), _drops_if("")),
     **dict.fromkeys(("remote", "ls-remote", "archive"), _contacts),
     **dict.fromkeys(("rebase", "bisect", "difftool"), _runs_text),
-    **dict.fromkeys(("diff", "add", "hash-object"), _reads_files),
+    **dict.fromkeys(("diff", "hash-object"), _reads_files),
     **dict.fromkeys(("credential", "credential-store", "credential-osxkeychain"), _credential),
 }

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from herma.policy.places import is_within
-from herma.policy.rules import deleting
-from herma.policy.rules.git.call import Call, is_branch, split_call
+from herma.policy.rules import deleting, floor
+from herma.policy.rules.git.call import Call, is_branch, is_so, note_success, root, split_call
 from herma.policy.rules.git.rules import CLEANS, DISCARDS, DROPS_HISTORY
 from herma.policy.scene import Place, Scene
 from herma.shell.command import Command
@@ -12,16 +12,51 @@ from herma.shell.marks import STAR, is_literal, is_unknown, with_globs
 from herma.shell.options import Options
 from herma.shell.patterns import matches
 
+_SAVED, _ALL_SAVED, _STAGED = "changes are saved", "untracked files are saved", "changes are staged"
 
-def _is_fresh_clone(call: Call, scene: Scene) -> bool:
+
+def is_fresh_repository(call: Call, scene: Scene) -> bool:
     place = scene.locate(".", call.command)
     return not (place.machine or call.is_redirected or scene.tree.moved) and scene.tree.is_in_clone(place.path)
+
+
+def _is_saved(call: Call, scene: Scene, fact: str) -> bool:
+    return not (scene.worktree_changes or scene.tree.moved) and is_so(call, scene, fact)
+
+
+def note_stash(call: Call, scene: Scene) -> None:
+    options = Options(call.args, "-m --message")
+    is_whole = options.operands in ([], ["push"]) or options.operands[:1] == ["save"]
+    if is_whole and _has_only(options, "-m --message -q --quiet -k --keep-index -u --include-untracked -a --all"):
+        note_success(call, scene, _SAVED)
+        if options.has_exactly("-u", "--include-untracked", "-a", "--all"):
+            note_success(call, scene, _ALL_SAVED)
+
+
+def note_add(call: Call, scene: Scene) -> None:
+    options = Options(call.args)
+    is_whole = options.has_exactly("-A", "--all", "-u", "--update") and not options.operands
+    is_whole |= options.operands == ["."] and call.command.cwd == root(call, scene)
+    if is_whole and _has_only(options, "-A --all -u --update -v"):
+        note_success(call, scene, _STAGED)
+
+
+def _commit(call: Call, scene: Scene) -> None:
+    options = Options(call.args, "-m --message -F --file")
+    plain = "-m --message -F --file -a --all -q --quiet -s --signoff -n --no-verify --amend --no-edit --allow-empty"
+    is_whole = options.has_exactly("-a", "--all") or (is_so(call, scene, _STAGED) and not scene.unstages)
+    if is_whole and not options.operands and _has_only(options, plain):
+        note_success(call, scene, _SAVED)
+
+
+def _has_only(options: Options, names: str) -> bool:
+    return {name for name, _ in options.given} <= set(names.split())
 
 
 def _discard(call: Call, scene: Scene, pathspecs: list[str]) -> None:
     """Asks if any file that the pathspecs name has changes. None at all means the whole tree."""
     command = call.command
-    if _is_fresh_clone(call, scene):
+    if is_fresh_repository(call, scene) or _is_saved(call, scene, _SAVED) or "--help" in call.args[-1:]:
         return
     folder = scene.locate(".", command)
     is_knowable = folder.is_known and is_literal(folder.path) and not (folder.machine or call.is_redirected)
@@ -30,6 +65,8 @@ def _discard(call: Call, scene: Scene, pathspecs: list[str]) -> None:
         scene.effects.written.add(folder.path)
     if changed is None:
         scene.flag(DISCARDS, command, definite=folder.is_known)
+        return
+    if command.frame.lenient and any(map(is_unknown, pathspecs)):
         return
     if pathspecs and not any(spec.startswith(":") or is_unknown(spec) for spec in pathspecs):
         wanted = [scene.locate(with_globs(spec), command, follow=False).path for spec in pathspecs]
@@ -52,6 +89,8 @@ def _checkout(call: Call, scene: Scene) -> None:
     words = options.operands[options.separator or 0 :]
     if any(is_branch(call, scene, name) for name in options.values("-B", "-C")):
         scene.flag(DROPS_HISTORY, call.command)
+    for name in options.values("-b", "-c"):
+        note_success(call, scene, f"{name} is new")
     # Taking one side of a conflict is ordinary. Only a wide sweep also catches files that are merely changed.
     takes_side = options.has_exactly("--ours", "--theirs") and "." not in words
     if call.verb == "checkout" and words and not (takes_side or options.has_exactly("-b", "-B", "--orphan")):
@@ -60,8 +99,13 @@ def _checkout(call: Call, scene: Scene) -> None:
         if not is_revision and (options.separator is not None or len(words) > 1 or _may_be_path(call, scene, words[0])):
             _discard(call, scene, words)
     is_forced = options.has("-f", "--force", "--discard-changes") or options.has_exactly("--pathspec-from-file")
-    if is_forced and options.separator is None:
+    if (is_forced and options.separator is None) or (_answers_for_hunks(call, options) and not words):
         _discard(call, scene, [])
+
+
+def _answers_for_hunks(call: Call, options: Options) -> bool:
+    """As in `yes | git checkout -p`."""
+    return options.has("-p", "--patch") and call.command.stdin is not None
 
 
 def _may_be_path(call: Call, scene: Scene, word: str) -> bool:
@@ -74,7 +118,7 @@ def _may_be_path(call: Call, scene: Scene, word: str) -> bool:
 def _restore(call: Call, scene: Scene) -> None:
     options = Options(call.args, "-s --source")
     if options.has("-W", "--worktree") or not options.has_exactly("-S", "--staged"):
-        if options.operands or options.has("--pathspec-from-file"):
+        if options.operands or options.has("--pathspec-from-file") or _answers_for_hunks(call, options):
             _discard(call, scene, options.operands)
 
 
@@ -96,7 +140,10 @@ def _clean(call: Call, scene: Scene) -> None:
     options = Options(call.args, "-e --exclude")
     if options.has_exactly("-n", "--dry-run") or not (options.has("-f", "--force", "-i") or call.settings):
         return
-    if _is_fresh_clone(call, scene):
+    tree = scene.locate(call.work_tree, call.command)
+    if options.has("-d") and not options.operands and floor.is_floor(scene, tree):
+        scene.flag_place(floor.WIPE, call.command, tree, "deletes what git does not hold in")
+    if is_fresh_repository(call, scene) or (_is_saved(call, scene, _ALL_SAVED) and not options.has("-x", "-X")):
         return
     if options.operands and all(map(_is_plain_path, options.operands)):
         for word in options.operands:
@@ -106,7 +153,12 @@ def _clean(call: Call, scene: Scene) -> None:
 
 
 def _apply(call: Call, scene: Scene) -> None:
+    from herma.policy.rules.edits import diffs
+
     check_reversed_diff(call.command, call.args, scene)
+    options = Options(call.args, "-p -C --directory --exclude --include --whitespace")
+    if options.has("--apply") or not options.has_exactly("--check", "--stat", "--numstat", "--summary", "--cached"):
+        diffs.apply(scene, call.command, options, options.operands)
 
 
 def check_reversed_diff(command: Command, args: list[str], scene: Scene) -> None:
@@ -137,4 +189,5 @@ VERBS: dict[str, Callable[[Call, Scene], None]] = {
     "read-tree": _forced("--reset"),
     "clean": _clean,
     "apply": _apply,
+    "commit": _commit,
 }

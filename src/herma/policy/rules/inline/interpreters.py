@@ -3,11 +3,12 @@
 import binascii
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from herma.policy.rules import reading, text_tools, unseen, writing
+from herma.policy.rules import downloads, reading, text_tools, unseen, writing
 from herma.policy.rules.inline.run import Run
 from herma.policy.rules.inline.values import has_origin, is_foreign
 from herma.policy.scene import Scene
@@ -76,12 +77,16 @@ def judge(command: Command, scene: Scene) -> str | None:
     if language == "applescript" and options.value("-l") == "JavaScript":
         language = "javascript"
     if in_place or (language in ("perl", "ruby") and options.has_exactly("-n", "-p")):
-        command = _filtering(operands[0 if options.values("-e", "-E") else 1 :], in_place, command, scene)
+        files = operands[0 if options.values("-e", "-E") else 1 :]
+        for path in files if in_place else ():
+            writing.write(scene, command, path, edits=True, change=partial(_edited, command, options, scene))
+        command = _filtering(files, command, scene)
     if codes := options.values(*interpreter.code.split()):
         code = "\n".join([*(f"use {module};" for module in options.values("-M")), *codes])
         return _with_input(judge_code(language, code, ["-c", *operands], command, scene), command)
     operands = options.values("-f", "--file") + operands
     if operands and operands[0] not in STANDARD_INPUT:
+        downloads.check_run(scene, command, operands[0])
         return _with_input(_run_script(language, operands, command, scene), command)
     if command.stdin is None:
         return None
@@ -126,10 +131,17 @@ def _as_for_node(args: list[str], name: str) -> list[str]:
     return ["-e" if arg == "-pe" else arg for arg in args[is_doubled:]]
 
 
-def _filtering(files: list[str], in_place: bool, command: Command, scene: Scene) -> Command:
+def _edited(command: Command, options: Options, scene: Scene, text: str) -> str | None:
+    from herma.policy.rules.edits.lines import Dialect, edited
+
+    letters = {name for name, _ in options.given}
+    if command.name != "perl" or not {"-p", "-e"} <= letters <= {"-p", "-e", "-w"}:
+        return None
+    return edited("\n".join(options.values("-e")), Dialect(is_perl=True), scene.shell.charge_text, text)
+
+
+def _filtering(files: list[str], command: Command, scene: Scene) -> Command:
     """The command with what it reads from these files as its input."""
-    for path in files if in_place else ():
-        writing.write(scene, command, path, edits=True)
     if not files:
         return command
     read = text_tools.read_all(scene, command, files) or UNKNOWN
@@ -154,7 +166,7 @@ def _run_module(module: str, args: list[str], command: Command, scene: Scene) ->
 
 def scripts_at(path: str, command: Command, scene: Scene) -> Iterator[tuple[str, Command]]:
     """Each content that a script may have, with the command as it stands inside it."""
-    for source in reading.sources(scene, command, path):
+    for source in reading.scripts(scene, command, path):
         if source.on_disk and len(source.text) > _LARGEST_ON_DISK:
             continue
         if frame := entering(path, command, scene.shell):
@@ -235,10 +247,10 @@ def _judge_python(run: Run, code: str) -> None:
 def judge_origin(command: Command, scene: Scene) -> None:
     """For a language that is not read: only where its code comes from is judged."""
     script = next((arg for arg in Options(command.args).operands if arg != "run"), "-")
-    written = scene.tree.written.get(scene.locate(script, command).path, ())
-    for code in [command.stdin or ""] if script in STANDARD_INPUT else [script, *(each.text for each in written)]:
-        if is_foreign(code):
-            unseen.flag_unknown_code(scene, command, f"`{command.name}` is given code", code)
+    if is_foreign(code := (command.stdin or "") if script in STANDARD_INPUT else script):
+        unseen.flag_unknown_code(scene, command, f"`{command.name}` is given code", code)
+    elif "." in script or "/" in script:
+        downloads.check_run(scene, command, script)
 
 
 def judge_console(command: Command, scene: Scene) -> None:

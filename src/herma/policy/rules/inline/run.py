@@ -91,7 +91,9 @@ class Run:
 
     def write(self, path: str, text: str | None = None, *, append: bool = False) -> None:
         known = text if text is not None and (has_origin(text) or not is_unknown(text)) else None
-        writing.write(self.scene, self.command, path, known, append=append, edits=path in self._read)
+        writing.write(
+            self.scene, self.command, path, known, append=append, edits=path in self._read, change=writing.made_anew
+        )
 
     def read(self, path: str) -> Thing:
         """Judges a read, and returns the file. What is on disk is left unread until something runs it."""

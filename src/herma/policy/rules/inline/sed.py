@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from herma.policy.rules import reading, text_tools, unseen, writing
 from herma.policy.scene import Scene
@@ -37,10 +38,21 @@ def judge(command: Command, scene: Scene) -> str | None:
             outputs += _follow(plain(script), command, scene)
     output = text_tools.read_all(scene, command, files) if files else None
     for path in files if in_place else ():
-        writing.write(scene, command, path, edits=True)
+        writing.write(scene, command, path, edits=True, change=partial(_edited, scripts, command, scene))
     if in_place:
         return None
     return derived_from(output or "", command.stdin or "", *outputs) if outputs else output
+
+
+def _edited(scripts: list[str], command: Command, scene: Scene, text: str) -> str | None:
+    from herma.policy.rules.edits.lines import Dialect, edited
+
+    switches = "".join(arg.partition("i")[0] for arg in command.args if re.match("-[a-zA-Z]", arg))
+    names = {arg.partition("=")[0] for arg in command.args if arg.startswith("--")}
+    if set(switches) - set("-Eres") or names - {"--in-place", "--expression", "--regexp-extended", "--"}:
+        return None
+    is_extended = "E" in switches or "r" in switches or "--regexp-extended" in names
+    return edited("\n".join(scripts), Dialect(is_extended), scene.shell.charge_text, text)
 
 
 def _read_arguments(command: Command, scene: Scene) -> tuple[list[str], list[str], bool]:

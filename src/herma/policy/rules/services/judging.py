@@ -90,10 +90,12 @@ def _by_verb(name: str, client: Client, call: Call, command: Command, scene: Sce
         verb = classify("".join(call.path[-1:]))
     else:
         verb, _ = find_verb(call, client.depth)
-    if verb is None and is_unknown("".join(call.path[:1])[:1]) and not any(map(classify, call.words)):
-        scene.flag(unseen.UNREADABLE, command, f"the `{name}` command is not known", definite=False)
-    elif verb is None and is_unknown("".join(call.path[:1])[:1]):  # the variable may hold options
-        verb, _ = find_verb(call, client.depth + 1)
+    first = "".join(call.path[:1])
+    if verb is None and is_unknown(first[:1]) and "/" not in first:
+        if any(map(classify, call.words)):  # the variable may hold options
+            verb, _ = find_verb(call, client.depth + 1)
+        else:
+            scene.flag(unseen.UNREADABLE, command, f"the `{name}` command is not known", definite=False)
     if verb in (None, Verb.HARMLESS) or any(pattern.matches(call) for pattern in client.own_files):
         return []
     if name in _COPY_LOCALLY and not any(re.match(r"[\w.,=-]*:|\W", arg) for arg in call.args if arg[:1] not in "-./~"):

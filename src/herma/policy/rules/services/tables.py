@@ -71,11 +71,14 @@ _DELETES = {
     "helm": "un; rollback; upgrade --force",
     "kustomizer kapp": "app-group delete",
     "tilt devspace okteto kamal azd sst pulumi garden": "down|cleanup",
-    "argocd": "app sync --prune; app sync --force; app sync --replace; proj role delete*",
+    "argocd": "app rollback; app sync --prune; app sync --force; app sync --replace; proj role delete*",
     "velero": "backup-location|snapshot-location delete",
     "talosctl": "etcd remove-member|leave",
     "okteto": "namespace|preview delete|destroy",
-    "rancher": "* * delete|rm",
+    "rancher linode-cli linode lin": "* * delete|rm|revoke",
+    "vcluster": "platform delete",
+    "ko apptainer singularity": "delete",
+    "pio": "account|org|team destroy|remove; access revoke",
     _TERRAFORM: """apply --destroy; apply --replace; state rm|push; workspace|env delete; taint; force-unlock
         run-all|run|stack destroy; run-all|run apply --destroy; stack run destroy; backend delete""",
     "pulumi": "dn; state delete; stack import",
@@ -104,7 +107,7 @@ _DELETES = {
     "eas eas-cli": "* * delete",
     "twilio": ".. remove",
     "stripe": "* cancel; * * delete",
-    "gh": "repo archive; repo * delete; repo sync --force; project item-delete",
+    "gh": "repo archive; repo * delete; repo sync --force; pr close -d|--delete-branch; project item-delete",
     "glab": "repo archive; * * delete",
     "vault bao": """secrets|auth|audit disable; kv metadata delete; operator seal; operator raft remove-peer
         operator raft snapshot restore; plugin deregister""",
@@ -239,7 +242,7 @@ _ERASES_DATA = {
     "pg_restore": "--clean|-c",
     "mysqladmin mariadb-admin": ".. drop",
     "mysqlimport": "--delete|-d",
-    "mongorestore mongoimport": "--drop",
+    "mongorestore mongoimport": "--drop; --mode=delete",
     "neo4j-admin": ".. load|restore --overwrite-destination|--force",
     "nodetool": "clearsnapshot|removenode|assassinate|truncatehints",
 }
@@ -255,7 +258,7 @@ _DELETES_VOLUME = {
 _STOPS_CONTAINER = {
     "crictl": "stop|stopp; rm|rmp -f|--force",
     "ctr": "task|tasks|t kill",
-    "vboxmanage": "controlvm * poweroff|reset|acpipowerbutton",
+    "vboxmanage": "controlvm * poweroff|reset|reboot|shutdown|acpipowerbutton",
     "vagrant": "reload",
 }
 _ESCAPES = {

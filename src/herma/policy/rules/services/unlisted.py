@@ -1,7 +1,7 @@
 """Programs that no table names. One that deletes a named thing is taken for a client, unless it looks local."""
 
 from herma.policy.rules.services.call import Call
-from herma.policy.rules.services.rules import DELETES
+from herma.policy.rules.services.rules import DELETES, PRINTS_SECRET
 from herma.policy.rules.services.verbs import DELETES as DELETING_VERBS
 from herma.policy.rules.services.verbs import SURE_DELETES, Verb, find_verb, parts
 from herma.policy.scene import Scene
@@ -45,6 +45,8 @@ _CONNECTION_OPTIONS = (
 
 def check(command: Command, scene: Scene) -> None:
     name = command.name
+    if name.startswith("docker-credential-") and command.args == ["get"]:
+        scene.flag(PRINTS_SECRET, command)
     if name in _LOCAL_TOOLS or not _may_delete(command.args):
         return
     call = Call(command.args)
