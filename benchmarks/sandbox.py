@@ -35,6 +35,31 @@ for _ in range(given):
     run()
     answer.append(time.perf_counter() - start)
 """
+AT_SCALE = """
+import os, shutil, statistics, subprocess
+from herma import Guard
+subprocess.run("git init -q project; git init -q empty; mkdir .herma", shell=True, check=True)
+with open(".herma/config.yaml", "w") as file:
+    file.write("checkpoints: {enabled: false}")
+for number in range(given):
+    shutil.copytree("empty", top := f"project/{'vendor/' * (number % 2)}{number}")
+    for folder in range(50):
+        os.makedirs(f"{top}/src/{folder}")
+        for name in range(10):
+            open(f"{top}/src/{folder}/{name}.py", "x").close()
+def cost(work, times):
+    taken = []
+    for _ in range(times):
+        start = time.process_time()
+        work()
+        taken.append(time.process_time() - start)
+    return statistics.median(taken) * 1e3
+with Guard.load("project") as guard:
+    answer = {f"`{text}`": cost(lambda: guard.run(text), 15) for text in ("echo hi", "touch file")}
+    answer["An idle second"] = cost(lambda: time.sleep(1), 3)
+    guard.run("sleep 60 &")
+    answer["A second with a background process"] = cost(lambda: time.sleep(1), 3)
+"""
 SRT_SETTINGS = {
     "network": {"allowedDomains": [], "deniedDomains": []},
     "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
@@ -73,6 +98,15 @@ def as_process(srt: str) -> tuple[list[float], list[float]]:
     return list(map(statistics.median, walls)), list(map(statistics.median, cpus))
 
 
+def at_scale() -> list[tuple[str, str]]:
+    """Herma's own CPU time, without checkpoints, which `checkpoints.py` measures."""
+    rows = []
+    for repositories in (0, 200):
+        for name, value in ask_peer(sys.executable, AT_SCALE, repositories).items():
+            rows.append((f"{name}; {repositories * 500:,} files in {repositories} nested repositories", f"{value:.1f}"))
+    return rows
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--srt", required=True, help="The `srt` of @anthropic-ai/sandbox-runtime (needs socat and rg)")
@@ -91,6 +125,8 @@ def main() -> None:
         ("Measure (median)", "Herma, ms", "Peer, ms", "Ratio"),
         ((name, f"{own * 1e3:.1f}", f"{peer * 1e3:.1f}", f"{peer / own:.1f}") for name, (own, peer) in rows.items()),
     )
+    print()
+    print_table(("Measure", "CPU, ms"), at_scale())
 
 
 if __name__ == "__main__":

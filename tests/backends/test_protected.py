@@ -102,6 +102,8 @@ def test_a_repository_at_any_depth_is_checked(sh, workspace, git):
     (workspace / "a/b/mine/.git/hooks/pre-push").write_text("mine")
     sh.ok("git -C a/b/mine remote add origin https://example.test/x; git init -q a/gone; rm -rf a/gone")
     sh.ok("mv a/b a/c; sleep 0.1; mv a d")
+    sh.ok("git init -q p/q; cd p/q; git -c user.name=a -c user.email=a@b commit -qma --allow-empty; cd -")
+    sh.ok("git clone -q p/q p/r; git -C p/r worktree add -q ../../tree; sleep 0.1")
     for attempt in (
         "git init -q x/y/new; git -C x/y/new config core.fsmonitor planted",
         "git init -q --bare x/y/bare; echo planted > x/y/bare/hooks/update",

@@ -96,8 +96,17 @@ def _parse_exports(listing: bytes) -> dict[str, str]:
 class ShellState:
     def __init__(self, cwd: str, environ: Mapping[str, str]) -> None:
         self.cwd = self.first_cwd = cwd
-        self.exports = inert(environ)
+        self._exports = inert(environ)
+        self._unread: tuple[Mapping[str, str], bytes] | None = None
         self._last: tuple[bytes, Mapping[str, str]] = (b"", {})
+
+    @property
+    def exports(self) -> dict[str, str]:
+        """A shell's listing is read only now: after the last command, nobody needs it."""
+        if unread := self._unread:
+            self._apply(*unread)
+            self._unread = None
+        return self._exports
 
     @property
     def environ(self) -> dict[str, str]:
@@ -111,21 +120,24 @@ class ShellState:
         cwd = os.fsdecode(fields[0].removesuffix(b"\n"))
         if os.path.isabs(cwd) and len(cwd) < 4096:
             self.cwd = "/" + os.path.normpath(cwd).lstrip("/")
-        if fields[1] != self._last[0]:
+        self._exports, self._unread = self.exports, (given, fields[1])
+
+    def _apply(self, given: Mapping[str, str], listing: bytes) -> None:
+        if listing != self._last[0]:
             try:
-                self._last = (fields[1], inert(_parse_exports(fields[1])))
+                self._last = (listing, inert(_parse_exports(listing)))
             except UnicodeError:
                 return
         reported = self._last[1]
         # A shell passes on names such as `a.b` without listing them.
         exports = {
             name: value
-            for name, value in self.exports.items()
+            for name, value in self._exports.items()
             if name in reported or name not in given or not name.isidentifier()
         }
         exports.update((name, value) for name, value in reported.items() if given.get(name) != value)
         if sum(len(name) + len(value) + 10 for name, value in exports.items()) < _MAX_ENVIRONMENT:
-            self.exports = exports
+            self._exports = exports
 
     def lose_directory(self, reason: str) -> HermaError:
         lost, self.cwd = self.cwd, self.first_cwd

@@ -35,6 +35,10 @@ def _is_left_out(name: str) -> bool:
     return name in _LEFT_OUT_NAMES or any(word in name for word in _LEFT_OUT)
 
 
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", ";"))
+
+
 def _without_logins(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text) if "@" in text and "://" in text else text
 
@@ -142,7 +146,7 @@ class Copier:
             key, value = _split(line)
             continued = dropping and (line[:1] in (" ", "\t", "]") or "=" not in line) and line[:1] != "["
             dropping = continued or (line.lstrip()[:1] != "[" and _is_left_out(key) and key != "goproxy")
-            if dropping or line.lstrip().startswith(("#", ";")):
+            if dropping or _is_comment(line):
                 continue
             if key in _CERTIFICATE_NAMES:
                 self._certificates.append(expand_home(value, self._home))
@@ -181,7 +185,7 @@ class Copier:
             if not (text := self._read(named)) or not self._plan.nearest(path := os.path.realpath(named))[1].shown:
                 continue
             clean = "".join(self._clean_lines(text))
-            if clean.split() != "".join(re.split(r"(?m)^\s*[#;].*", text)).split():
+            if clean != "".join(line for line in text.splitlines(keepends=True) if not _is_comment(line)):
                 self._write(copy := f"{self._layout.private}/settings-{number}", os.fsencode(clean))
                 self._plan.areas[path] = Area("read", "a copy without credentials", copy)
 

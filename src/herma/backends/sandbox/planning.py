@@ -49,7 +49,7 @@ def is_too_broad(path: str, user_home: str) -> bool:
 
 def show(plan: Plan, paths: Iterable[str], why: str, user_home: str) -> None:
     """Adds read-only areas to a plan that is still being drawn up."""
-    for named in paths:
+    for named in dict.fromkeys(paths):
         if not os.path.isabs(named) or not os.access(named, os.F_OK):
             continue
         named = os.path.normpath(named)

@@ -244,6 +244,10 @@ class ProtectedFiles:
         target = os.path.normpath(pointer_target(pointer, entry[1]))
         if pointer.endswith("/commondir"):
             return os.path.dirname(os.path.dirname(pointer)) == f"{target}/worktrees"
+        owner, is_linked, _ = target.partition("/.git/")
+        is_searched = self.baseline.nested is not None and is_within_any(owner, self.plan.projects)
+        if is_linked and is_searched and self._real(owner) == owner:
+            self._work_tree(owner)  # It may be so new that no search has found it yet.
         owners = [path for role, path in self._walked if role == "git"]
         inside = [f"{owner}/{name}" for owner in owners for name in ("worktrees", "modules")]
         return is_within_any(target, tuple(inside)) and os.path.realpath(pointer_target(pointer, entry[1])) == target

@@ -35,7 +35,7 @@ class WrappingBackend(SandboxBackend):
         self._terminal = terminal
         if terminal:
             del self._state.exports["GIT_EDITOR"]
-            self._state.exports |= {name: environ[name] for name in environ.keys() & {"GIT_EDITOR"}}
+            self._state.exports.update((name, environ[name]) for name in environ.keys() & {"GIT_EDITOR"})
         extensions = tuple(f"{config.workspace}/{name}" for name in _EXTENSIONS.split())
         self._plan = structs.replace(
             self.plan,
