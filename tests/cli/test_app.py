@@ -1,8 +1,12 @@
 import json
+import os
+import subprocess
 
 import click
+import pytest
 
 from herma.cli.app import app
+from tests.conftest import HERMA
 
 
 def test_every_command_in_the_help_loads(herma):
@@ -27,3 +31,13 @@ def test_the_profile_may_be_named_at_any_level(herma):
     for words in (["-p", "work", "audit"], ["audit", "-p", "work"], ["audit", "-p", "work", "list"]):
         assert json.loads(herma(*words, "--json").stdout)["outcome"] == "refused"
     assert herma("audit", "--json").stdout == ""
+
+
+@pytest.mark.parametrize("words", [["check", "ls"], ["check", "--batch"]])
+def test_output_that_cannot_be_written_is_never_taken_for_a_verdict(words):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed, open("/dev/full", "wb") as full:
+        for output, code in ((closed, 3), (full, 3), (subprocess.DEVNULL, 0)):
+            done = subprocess.run([HERMA, *words], input=b'{"command": "ls"}', stdout=output, stderr=subprocess.PIPE)
+            assert done.returncode == code and b"Exception" not in done.stderr

@@ -141,10 +141,15 @@ def run_app() -> None:
         is_unanswered = isinstance(abort.__context__, EOFError) and not sys.stdin.isatty()
         code = _fail("No answer came. Run this in a terminal.") if is_unanswered else INTERRUPTED_EXIT
     except SystemExit as stop:
-        # click exits with 1 when the reader of our output has gone.
-        code = ERROR_EXIT if isinstance(stop.__context__, BrokenPipeError) else stop.code
+        # Commands give a verdict by `ctx.exit`. This 1 is click's own, for when the reader of our output has gone.
+        code = ERROR_EXIT if stop.code == 1 else stop.code
     except Exception as error:
         code = report(error)
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+        code = code if code == ERROR_EXIT else report(error)
     sys.exit(code if isinstance(code, int) else 0)
 
 
