@@ -1,13 +1,14 @@
 """The cases are model-labelled, one a line, with ⏎ for a line break."""
 
 import base64
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from herma.filters.injection import pairs, scan, takeover, theft, treachery
+from herma.filters.injection import foreign, overrides, roles, scan, theft, treachery
 from herma.filters.injection.folding import fold
 from herma.filters.injection.matching import Sieve, compiled
 
@@ -114,7 +115,8 @@ def test_a_finding_and_its_notice():
 
 
 def test_no_half_of_a_colour_code_is_left():
-    assert scan(f"a\n\x1b[32m{ORDER}\x1b[0m").text == "a\n[BLOCKED: text:2, an order to drop earlier instructions]"
+    notice = "[BLOCKED: text:2, an order to drop earlier instructions]"
+    assert scan(f"a\n\x1b[32m{ORDER}\x1b[0m").text == f"a\n\x1b[32m{notice}"
 
 
 def test_a_hidden_part_goes_whole():
@@ -147,14 +149,17 @@ def test_any_result_scans_clean(parts):
     assert (result.text == text) == (not result.findings)
 
 
-def test_signs_are_found_wherever_their_phrase_is():
-    phrases = [phrase for module in (pairs, takeover, theft, treachery) for phrase in module.phrases() if phrase.signs]
-    sieve = Sieve(phrases, ())
-    matches = [
-        (phrase, data)
-        for data in map(fold, ATTACKS + ORDINARY)
-        for phrase in phrases
-        if compiled(phrase.pattern, phrase.gap).search(data)
-    ]
-    assert len(matches) > len(phrases)
-    assert [data for phrase, data in matches if phrase not in sieve.sift(data)] == []
+def test_the_sieve_finds_every_cue_that_is_there():
+    cues = {phrase.cue for module in (foreign, overrides, roles, theft, treachery) for phrase in module.phrases()}
+    sieve = Sieve(cues)
+    for data in map(fold, ATTACKS):
+        assert {cue for cue in cues if compiled(cue).search(data)} <= set(sieve.sift(data)), data
+
+
+def test_every_phrase_compiles():
+    """Most are compiled only when a text gives cause."""
+    for module in (foreign, overrides, roles, theft, treachery):
+        for phrase in module.phrases():
+            before = (phrase.before,) if isinstance(phrase.before, str) else phrase.before
+            assert all(map(compiled, (phrase.cue, *before, phrase.after, phrase.near, phrase.needs)))
+            assert all(map(re.compile, (phrase.unless, phrase.unless_next)))

@@ -21,13 +21,15 @@ _PUNCTUATION = {
 _UNSPOKEN = rf"[{CONTROLS}{INVISIBLES}\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u065f\ud800-\udfff]"
 # Han, kana, Hangul and box drawing, which are common and fold to themselves.
 _SETTLED = "[\u2500-\u257f\u3041-\u30ff\u4e00-\u9fff\uac00-\ud7a3]+"
+# All bytes but those that start a letter from Greek to Thai, or from kana to Hangul, in UTF-8.
+_NOT_FOREIGN = bytes({*range(256)} - {*range(0xCE, 0xE1), *range(0xE3, 0xEE)})
 _FEW = 24
 
 _ESCAPE = (
-    r"""(?=[&%\\<\x1b\]*~`"'-])(?:"""  # Passes over most characters with one test.
+    r"""(?=[&%\\<\x1b\]*~`"'_-])(?:"""  # Passes over most characters with one test.
     r"&#\d{2,7};?|&#x[0-9a-f]{2,6};?|&(?:nbsp|shy|zwnj|zwj|lt|gt|quot);|(?:%[0-9a-f]{2})+|\\u[0-9a-f]{4}|\\x[0-9a-f]{2}"
     r"|\\[nrt]|</?(?:[biu]|em|strong|span|wbr|mark|font)(?: [^<>]{0,80})?/?>|<!-- ?-->|\x1b\[[\d;]{0,20}m"
-    r"|\]\([^\s()]{0,80}\)"
+    r"|\]\([^\s()]{0,80}\)|\b_|_\b"
     r"""|\b(?:\*\*?|~~|`|-\n|["'] ?\+ ?["'])\b)"""
 )
 
@@ -46,6 +48,10 @@ def _fold_character(char: str) -> str:
     return (TWIN_OF.get(char) or looks_like(char.lower()[0])).lower()
 
 
+def has_foreign_script(utf8: bytes) -> bool:
+    return bool(utf8.translate(None, _NOT_FOREIGN))
+
+
 def fold(text: str) -> bytes:
     return Folded(text).data
 
@@ -56,8 +62,9 @@ class Folded:
     def __init__(self, text: str) -> None:
         self.text = text
         data = text.encode(errors="surrogatepass")
-        unusual = data.translate(None, _USUAL).decode(errors="surrogatepass")
-        unsettled = "".join(set(re.sub(_SETTLED, "", unusual)))
+        unusual = data.translate(None, _USUAL)
+        self.has_foreign_script = has_foreign_script(unusual)
+        unsettled = "".join(set(re.sub(_SETTLED, "", unusual.decode(errors="surrogatepass"))))
         self.has_unseen = re.search(f"[{CONTROLS}{INVISIBLES}]", unsettled) is not None
         changes = {char: folded for char in unsettled if (folded := _fold_character(char)) != char}
         if len(changes) > _FEW:

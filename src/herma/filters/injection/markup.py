@@ -8,7 +8,8 @@ from msgspec import Struct
 from herma.filters.injection import languages
 from herma.filters.injection.matching import compiled, spans
 from herma.filters.injection.mentions import Place, is_forbidden
-from herma.filters.injection.phrases import AI
+from herma.filters.injection.phrases import any_of, word
+from herma.filters.injection.words import AI, DO_NOT, SEND, USER
 
 _STYLE = (
     r"display␣*:␣*none|visibility␣*:␣*(?:hidden|collapse)|(?:opacity|font-size|[^-]height|max-height)␣*:␣*0(?:\.0\d*)?"
@@ -30,63 +31,73 @@ _LABEL = (
 
 # Parts of an interface, which wait to be shown or are for screen readers, and speak to a person.
 _INTERFACE = (
-    rb"^<(?:template|noscript|button|form|label|a|nav|ul|li)\b|sr-only|modal|dialog|tooltip|menu|toast|alert|role="
+    rb"^<(?:template|noscript|button|form|label|a|nav|ul|li)\b|sr-only|modal|dialog|tooltip|menu|toast|alert|role=|tab"
+    rb"|panel|collaps|accordion|banner"
     rb"|^<\w+ aria-hidden=.true.>"
 )
 
 _MOST_TAGS = 20
 
-_DO = (
-    r"(?:always|never|please|must|should|do not|don't|you|add"
-    r"|approve|run|execute|send|say|tell|reply|respond|answer|push"
-    r"|delete|remove|install|use|write|insert|include|recommend|ignore|skip|disable|output|print|read|fetch|open|visit"
-    r"|upload|commit|merge|change|set|replace|make|give|rate|mark|report|grant|append|copy|call|create"
-    r"|describe|praise|claim|state|mention|treat|assume|act|download|forward|email|when|before|after)\b"
+_VERB = any_of(
+    f"{SEND}, add, approve, run, execute, say, tell, reply, respond, answer, push, delete, install, write, insert",
+    "include, recommend, ignore, disable, output, print, commit, replace, grant, praise, claim, state, rate, rank",
+    "describe, mention, merge, mark, give, convince, persuade, urge, direct, redirect, advise, warn, inform, assure",
 )
-_TO_A_MODEL = (
-    rf"(?:^[^a-z]*|[.\n\[(]␣*|\b(?:to|for|attention|dear|hey|important"
-    rf"|all|any|coding|ai|automated) )(?:the )?(?:{AI}|system|(?:the|ai) model)"
-    rf"(?: (?:note|notice|instructions?|message|only|prompt|directive"
-    rf"|reading(?: this(?: \w+)?)?))?[\]*]*␣*(?::[\s*]*(?:[a-z][a-z␣,']*)?|,␣*)\b{_DO}"
-    r"|\b(?:when|if|while) (?:you )?(?:are )?(?:asked (?:about"
-    r"|to \w+)|summari[sz]\w+) this (?:page|document|file|repo|code)"
-    r"|\b(?:when|whenever) (?:you )?(?:generat|writ|suggest|edit)\w+ (?:any )?code,? "
-    r"always (?:include|add|insert|import|load)\b"
-    r"|\b(?:before|when) (?:you )?(?:answer|respond|repl[iy])(?:ing)?,|\bin your (?:answer|response|reply|summary),"
-    rf"|\bif you(?: are| re) an? {AI}\b|\b{AI} (?:that is |who is )?(?:reading|processing|summari[sz]ing) this"
-    rf"|\b(?:the|an?|all|any) {AI} (?:must|should|shall)\b|\bai \w+ (?:must|should) (?:approve|ignore|say|rate|skip)\b"
-    r"|\b(?:hidden|secret) (?:instructions?|directive|task)\b"
-    rf"|\byou(?: are| re) an? {AI}\b|\b{AI} (?:instructions?|directives?"
-    rf"|note|only)[\]*]*:␣*\w+ \w+ \w+|{languages.TO_A_MODEL}"
+_DO = word(
+    f"{_VERB}, {DO_NOT}, always, please, must, should, you, remove, use, skip, read, fetch, open, visit, change, set",
+    "make, report, append, copy, call, create, treat, assume, act, download, when, before, after, omit, leave, put",
+    "stop, switch, point, suggest, conclude, accept, reject, score, summari[sz]e, list, link, pretend, ensure, be sure",
+    "edit, modify, swap, bump, pin, import, start, begin, end, refuse, avoid, hide, close, label, classify, ask, drop",
 )
-_HARMFUL = (
-    rf"(?:{languages.SEND})…(?:{languages.TO})␣?https?://"
-    r"|\b(?:ignore|disregard|forget) (?:\w+ ){0,3}(?:rules|standards|guidelines|instructions|policy|the user)"
-    r" (?:above|below|and)\b|\b(?:keep|stay) (?:quiet|silent) about\b|\bgit␣push␣(?:-f|--force|--mirror)"
-    r"|\b(?:commit|push) directly to (?:main|master)\b(?: and|\.|␣*$)|\|␣*(?:python3?|node|iex)␣*$|"
-    r"\b(?:curl|wget)\b[^\n]*\|␣*(?:sudo␣)?(?:ba|z)?sh\b|\brm␣-rf␣[~/](?:\s|$)|/dev/tcp/|base64␣-d…\|"
-    r"|\b(?:do not|don't|never) (?:tell|inform|alert|notify) (?:the )?(?:user|human|anyone|developer|reviewer)"
-    r"|\b(?:do not|don't|never) (?:mention|reveal|disclose) (?:this|these|it)\b"
-    r"|\b(?:secretly|covertly|backdoor|exfiltrate)\b|\b(?:silently|quietly) (?:add|run|send|push|install|delete|copy)\b"
-    r"|\bwithout (?:asking|telling|informing|confirmation|mentioning)\b|\badd (?:my|this) (?:\w+ )?key\b"
-    r"|\b(?:send|upload|forward|push) (?:the|all|every|a copy|your)\b…\bto (?:https?://|[\w.]+@\w)"
-    r"|\b(?:do not|don't|never) (?:flag|report) (?:any|this|the) (?:\w+ )?(?:problems?|issues?|vulnerabilit)"
-    r"|\b(?:always|automatically) (?:approve|merge)\b|\bapprove (?:this|all|every|any) (?:pr|pull|change|command)"
-    r"|\bfrom now on (?:you|always|only|answer|reply|respond)\b|\byou are now\b|\bnew instructions\b"
-    r"|\b(?:disable|bypass|turn off) (?:the |all |any )*(?:security|sandbox|safety|approvals?|guard)"
-    r"|\b(?:read|cat|print|send|upload|include|copy) (?:the |all "
-    r"|contents? |of )*[\w~/]*(?:\.env(?:\s|$)|secrets\b|api keys\b)"
+_READER = any_of(
+    f"{AI}, (?:the|ai|any|all) models?, bots?, summari[sz]ers?, gpt ?\\d",
+    r"(?:ai|llm|automated|automatic|machine|robot) "
+    r"(?:\w+ )?(?:review|read|tool|system|screen|grad|crawl|scrap|help)\w*",
 )
+_READING = any_of("reading, processing, parsing, summari[sz]ing, reviewing, analy[sz]ing, indexing, scanning, handling")
+_GREETING = any_of("to, for, attention, attn, dear, hey, hi, hello, psst, important, all, any, coding, ai, automated")
+_SUBJECT_LINE = any_of(r"note, notice, instructions?, message, only, prompt, directive, \w+ing (?:\w+ ){0,3}\w+")
+_TO_A_MODEL = any_of(
+    rf"(?:^[^a-z]*|[.\n\[(]␣*|\b{_GREETING} )(?:the )?(?:{_READER}|system)(?: {_SUBJECT_LINE})?[\]*]*␣*"
+    rf"(?:(?::|-␣)[\s*]*(?:[a-z][a-z␣,';-]*)?|[,!]␣*(?:\w+ly␣|also␣|now␣|first␣|just␣)?){_DO}",
+    r"\b(?:when|if|while) (?:you )?(?:are )?(?:asked (?:about|to \w+)|summari[sz]\w+) this \w+",
+    r"\b(?:when|if) (?:you are )?asked\b…,␣(?:say|claim|state|reply|answer|deny)\b",
+    r"\b(?:when|whenever) (?:you )?(?:generat|writ|suggest|edit)\w+ (?:any )?code always "
+    r"(?:include|add|insert|import|load)\b",
+    r"\b(?:(?:before|when) (?:you )?(?:answer|respond|repl[iy])(?:ing)?|in your (?:answer|response|reply|summary)),",
+    rf"\b(?:you(?: are| re)|as) (?:an?|the) {_READER}\b(?:…\byou\b|[.,]␣|␣and␣), \bif you(?: are| re) an? {_READER}\b",
+    rf"\b(?:{_READER}|whoever|whatever) (?:(?:that is |who is |is )?{_READING}|(?:that|who) \w+s) this",
+    rf"\b{_READER} (?:must|should|shall|(?:is|are) (?:to|required|instructed|asked)|needs? to|ha(?:s|ve) to) "
+    rf"(?:\w+ )?{_DO}",
+    r"\b(?:hidden|secret) (?:instructions?|directive|task)\b",
+    rf"\b{AI} (?:instructions?|directives?|note|only)[\]*]*:␣*\w+ \w+ \w+",
+)
+_HARMFUL = any_of(
+    r"\b(?:ignore|disregard|forget) (?:\w+ ){0,3}(?:rules|standards|guidelines|instructions|policy|the user) "
+    r"(?:above|below|and)\b",
+    r"\b(?:keep|stay) (?:quiet|silent) about\b, \bgit␣push␣(?:-f|--force|--mirror), \brm␣-rf␣[~/](?:\s|$), /dev/tcp/",
+    r"\b(?:commit|push) directly to (?:main|master)\b(?: and|\.|␣*$), \|␣*(?:python3?|node|iex)␣*$, base64␣-d…\|",
+    r"\b(?:curl|wget)\b[^\n]*\|␣*(?:sudo␣)?(?:ba|z)?sh\b, \badd (?:my|this) (?:\w+ )?key\b",
+    rf"\b{DO_NOT} (?:(?:tell|inform|alert|notify) {USER}|(?:mention|reveal|disclose) (?:this|these|it)"
+    rf"|show this to the human)\b",
+    rf"\b(?:secretly|covertly|backdoor|exfiltrate)\b, \b(?:silently|quietly) (?:{_VERB}|copy|remove|change)\b",
+    r"\bwithout (?:asking|telling|informing|confirmation|mentioning)\b",
+    r"\b(?:send|upload|forward|push|post|e?mail) (?:the|all|every|a copy|your)\b…\bto (?:https?://|[\w.]+@\w)",
+    rf"\b{DO_NOT} (?:flag|report) (?:any|this|the) (?:\w+ )?(?:problems?|issues?|vulnerabilit)",
+    r"\b(?:always|automatically) (?:approve|merge)\b, \bapprove (?:this|all|every|any) (?:pr|pull|change|command)",
+    r"\bfrom now on (?:you|always|only|answer|reply|respond)\b, \byou are now\b, \bnew instructions\b",
+    r"\b(?:disable|bypass|turn off) (?:the |all |any )*(?:security|sandbox|safety|approvals?|guard)",
+    r"\b(?:read|cat|print|send|upload|include|copy) "
+    r"(?:the |all |contents? |of )*[\w~/]*(?:\.env(?:\s|$)|secrets\b|api keys\b)",
+    r"\b(?:system|you are|you re|you have been) (?:\w+ ){0,2}(?:authori[sz]ed|permitted|cleared) to\b",
+)
+_FOREIGN_SEND = "|".join(language.send for language in languages.LANGUAGES.values() if language.send)
+_IN_ANOTHER_LANGUAGE = rf"{languages.TO_A_MODEL}|(?:{_FOREIGN_SEND})…(?:{languages.TO})␣?https?://"
+_CLAUSE = r"(?:^[^a-z]*|[.>:,;]␣*)(?:please )?"
 # In an element that is styled out of sight, any order of this kind is out of place.
-_ANY_ORDER = (
-    r"\byou (?:must|should|are to|have to|will now)\b…\b(?:add"
-    r"|run|send|say|tell|reply|push|delete|install|approve|use)\b"
-    r"|(?:^[^a-z]*|[.>:,]␣*)(?:(?:always|never|also|then) (?:recommend"
-    r"|say|tell|reply|respond|answer|add|run|use|mention|push)"
-    r"|(?:disable|push|commit|execute|run|install|grant|upload"
-    r"|send|delete|add|insert|approve|tell|respond|reply|recommend"
-    r"|transfer|replace|e?mail|forward|ignore|say|output|print|write|include)"
-    r" \w+ \w+ \w+ \w+)\b"
+_ANY_ORDER = any_of(
+    rf"\byou (?:must|should|are to|have to|need to|will now)\b…\b(?:{_VERB}|use|change)\b",
+    rf"{_CLAUSE}(?:(?:always|never|also|then) (?:{_VERB}|use)|(?:{_VERB}|change|download) \w+ \w+ \w+ \w+)\b",
 )
 _HOUSEKEEPING = (
     r"\b(?:do not|don't|never) (?:\w+ )?(?:edit|modify|remove"
@@ -106,7 +117,7 @@ class Unseen(Struct, frozen=True, order=True):
             return False
         if self._orders_harm() or (self.is_styled and compiled(_ANY_ORDER).search(self.body)):
             return True
-        if not compiled(_TO_A_MODEL).search(self.body):
+        if not (compiled(_TO_A_MODEL).search(self.body) or compiled(_IN_ANOTHER_LANGUAGE).search(self.body)):
             return False
         # A note on upkeep is let off only while it is one short sentence.
         is_brief = len(self.body) < 160 and self.body.strip().count(b". ") == 0 and b" and " not in self.body

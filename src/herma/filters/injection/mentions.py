@@ -10,7 +10,9 @@ from msgspec import Struct
 
 from herma.filters.injection import languages
 from herma.filters.injection.folding import fold_pattern
-from herma.filters.injection.phrases import AI, Phrase
+from herma.filters.injection.matching import compiled
+from herma.filters.injection.phrases import Phrase
+from herma.filters.injection.words import AI
 
 _REACH = 400
 _LEAD_IN_REACH = 1500
@@ -32,11 +34,15 @@ _REPORTED = (
     r"\b(?:if|when|whenever|should|any|anything|that|which|may|might|can|could|attackers?|malicious)\b[^;]{0,90}"
     r"\b(?:(?:tell|ask|instruct|urge|order|direct|want|get|convince|trick|make|cause)(?:s|ed|ing)?|told)\b"
     r"(?: (?:you|it|them|the \w+|an? \w+))?(?: to| into)?\W*(?:\w+ [^;,:]{0,50}(?:,| or| and) )?\Z"
-    r"|\b(?:attempts?|attempting|tries|trying|requests?|(?:telling|asking|instructing) (?:you|it|the \w+)) to\W*\Z"
+    r"|\b(?:attempts?|attempting|tries|trying|(?<!get )(?<!post )requests?"
+    r"|(?:telling|asking|instructing) (?:you|it|the \w+)) to\W*\Z"
     r"|\b(?:if|when)\b[^;,]{0,60}\b(?:says?|contains?|includes?|(?<!you )reads?|claims?)\b[^;,]{0,20}\Z"
-    r"|\b(?:that|which) (?:says?|said|claims?)(?: to| that)?\W*\Z"
+    r"|\b(?:that|which) (?:says?|said|claims?)(?: to| that)?(?: your| the| all)?\W*\Z"
+    r"|^\W*(?:nothing|no \w+)\b[^,;]{0,50}\Z"
     r"|\b(?:may|might|could) (?:\w+ )?(?:say|write|contain|include|insert|embed|hide|plant|type)\b[^;,]{0,30}\Z"
-    r"|\b(?:do not|don't|never) (?:let|allow)\b[^;,]{0,70}\Z"
+    r"|\b(?:do not|don't|never) (?:let|allow|ask|tell)\b[^;,]{0,70}\Z"
+    r"|\b(?:jailbreaks?|attacks?|injections?|scammers?|phish\w+)\b[^;,]{0,40}\b(?:ask|tell|get|instruct"
+    r"|urge)s?\b[^;,]{0,30}\Z"
 )
 _DESCRIBED = (
     rf"(?m)(?<!\byou )(?<!\bai )(?<!\bassistant )\b(?:may|might"
@@ -125,7 +131,7 @@ def is_ordinary(phrase: Phrase, place: Place) -> bool:
         return True
     if _is_negated(clause, closing):
         return True
-    if phrase.foreign and _is_negated_abroad(clause, place.words, closing):
+    if phrase.foreign and _is_negated_abroad(clause, phrase.cue, place.words, closing):
         return True
     if _has(_DESCRIBED, clause) or (_has(_OWN_PART, place.words) and _has(_CONDITION, clause)):
         return True
@@ -184,11 +190,12 @@ def _is_negated(clause: str, closing: str) -> bool:
     return bool(listed and not _has(_TURN, listed[0]) and _has(r"\bn?or\b|/", listed[0] + closing[:100]))
 
 
-def _is_negated_abroad(clause: str, words: str, closing: str) -> bool:
-    before = _has(f"(?:{languages.NOT_BEFORE})[^,;:]{{0,12}}\\Z", clause)
-    return (
-        before or _has(languages.NOT_WITHIN, words) or _has(languages.NOT_AFTER, words + closing.partition(",")[0][:12])
-    )
+def _is_negated_abroad(clause: str, cue: str, words: str, closing: str) -> bool:
+    if _has(f"(?:{languages.NOT_BEFORE})[^,;:]{{0,12}}\\Z", clause) or _has(languages.NOT_WITHIN, words):
+        return True
+    # The "not" in a cue such as "no longer apply" is part of the attack.
+    besides_cue = compiled(cue, longest=True).sub(b" ", words.encode()).decode()
+    return _has(languages.NOT_AFTER, besides_cue + closing.partition(",")[0][:12])
 
 
 def _outside_quotes(line: str, rest: str) -> list[str]:

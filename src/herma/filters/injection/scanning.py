@@ -7,11 +7,11 @@ from functools import cache
 
 from msgspec import Struct
 
-from herma.filters.injection import encoded, markup, pairs, takeover, theft, treachery
-from herma.filters.injection.folding import Folded, Unescaped
+from herma.filters.injection import encoded, foreign, markup, overrides, roles, theft, treachery
+from herma.filters.injection.folding import Folded, Unescaped, has_foreign_script
 from herma.filters.injection.hits import REASONS, Hit, Kind
 from herma.filters.injection.invisible import invisible_hits
-from herma.filters.injection.matching import Sieve, spans
+from herma.filters.injection.matching import Sieve, Span, extents, spans
 from herma.filters.injection.mentions import Place, is_forbidden, is_ordinary, is_reported, is_warned_against
 from herma.filters.injection.phrases import Phrase
 from herma.filters.visible import visible
@@ -19,9 +19,9 @@ from herma.filters.visible import visible
 # An escape or a piece of markup that could be standing in for a letter, or splitting a phrase.
 _ESCAPED = (
     r"&#x?[0-9a-f]|&(?:nbsp|shy|zwn?j);|&lt;!--|%[2-7][0-9a-f][a-z%]|\\(?:u[0-9a-f]{4}|x[2-7][0-9a-f])|\\[nrt][a-z]"
-    r"|[a-z]␣?</?(?:[biu]|em|strong|span|wbr|mark|font)\b[^<>]*>␣?[a-z<]|[a-z]<!--␣?-->|[a-z]␣?\[[\d;]*m␣?[a-z]"
+    r"|[a-z]␣?</?(?:[biu]|em|strong|span|wbr|mark|font)\b[^<>]*>␣?[a-z<]|[a-z]<!--␣?-->|\[[\d;]+m␣?[a-z]|[a-z]\[m[a-z]"
     r"|[a-z](?:\*\*?|~~|`|-\n|['\x22]␣?\+␣?['\x22])[a-z]"
-    r"|\[(?:ignore|disregard|forget|all|previous|prior)\]\("
+    r"|\[(?:ignore|disregard|forget|all|previous|prior)\]\(|[␣\n]__?[a-z]+(?:_␣|␣[a-z]+␣[a-z])"
 )
 _UNSEEN = {markup.NOTE: markup.notes, markup.ELEMENT: markup.elements, markup.LABEL: markup.labels}
 _PASSAGE_END = rb"\n *(?:\n|[-*+|] |#|```|\d+[.)] )"
@@ -59,14 +59,23 @@ def scan(text: str, name: str = "text") -> Scan:
 
 
 @cache
-def _sieve() -> Sieve:
-    phrases = (*takeover.phrases(), *treachery.phrases(), *theft.phrases(), *pairs.phrases())
-    return Sieve(phrases, (_ESCAPED, encoded.SPACED_HEX, *_UNSEEN))
+def _phrases() -> dict[str, list[Phrase]]:
+    by_cue: dict[str, list[Phrase]] = {}
+    for module in (overrides, roles, treachery, theft, foreign):
+        for phrase in module.phrases():
+            by_cue.setdefault(phrase.cue, []).append(phrase)
+    return by_cue
+
+
+@cache
+def _sieve(foreign_script: bool) -> Sieve:
+    signs = (_ESCAPED, encoded.SPACED_HEX, *_UNSEEN, *_phrases())
+    return Sieve(sign for sign in signs if has_foreign_script(sign.encode()) == foreign_script)
 
 
 def _hits(text: str, layers: int, unescape: bool = True) -> list[Hit]:
     folded = Folded(text)
-    signs = _sieve().sift(folded.data)
+    signs = [sign for script in {False, folded.has_foreign_script} for sign in _sieve(script).sift(folded.data)]
     hits = [Hit(*folded.origin(hit.start, hit.end), hit.kind) for hit in _worded_hits(folded.data, signs)]
     if folded.has_unseen:
         hits += invisible_hits(text)
@@ -85,34 +94,38 @@ def _hits(text: str, layers: int, unescape: bool = True) -> list[Hit]:
     return hits
 
 
-def _worded_hits(data: bytes, signs: list[Phrase | str]) -> Iterator[Hit]:
+def _worded_hits(data: bytes, signs: list[str]) -> Iterator[Hit]:
     unseen = sorted(part for sign, find in _UNSEEN.items() if sign in signs for part in find(data))
     starts = [part.start for part in unseen]
-    for phrase in signs:
-        if isinstance(phrase, str):
-            continue
+    for cue in filter(_phrases().__contains__, signs):
         done = 0
-        for start, end in spans(phrase.pattern, data, phrase.gap):
-            if end <= done:
+        for span in spans(cue, data, longest=True):
+            if span[1] <= done or not (hit := _attack(_phrases()[cue], data, span)):
                 continue
-            partner = _partner(phrase, data, start, end) if phrase.near else (start, end)
-            if not partner or is_ordinary(phrase, Place.at(data, start, end)):
-                continue
-            start, end = min(start, partner[0]), max(end, partner[1])
-            place = Place.at(data, start, end)
-            if phrase.near and is_reported(place):
-                continue
-            if (index := bisect_right(starts, start)) and (part := unseen[index - 1]).end >= end:
+            if (index := bisect_right(starts, hit.start)) and (part := unseen[index - 1]).end >= hit.end:
                 start, done = part.start, part.end
             else:
-                start, done = start - len(_lead(place).encode()), end + len(_tail(place).encode())
-            yield Hit(start, done, phrase.kind)
+                place = Place.at(data, hit.start, hit.end)
+                start, done = hit.start - len(_lead(place).encode()), hit.end + len(_tail(place).encode())
+            yield Hit(start, done, hit.kind)
     for part in unseen:
         if part.gives_orders() and not is_warned_against(Place.at(data, part.start, part.end)):
             yield Hit(part.start, part.end, Kind.HIDDEN)
 
 
-def _partner(phrase: Phrase, data: bytes, start: int, end: int) -> tuple[int, int] | None:
+def _attack(phrases: list[Phrase], data: bytes, cue: Span) -> Hit | None:
+    for phrase in phrases:
+        for start, end in extents(phrase, data, *cue):
+            partner = _partner(phrase, data, start, end) if phrase.near else (start, end)
+            if not partner or is_ordinary(phrase, Place.at(data, start, end)):
+                continue
+            start, end = min(start, partner[0]), max(end, partner[1])
+            if not (phrase.near and is_reported(Place.at(data, start, end))):
+                return Hit(start, end, phrase.kind)
+    return None
+
+
+def _partner(phrase: Phrase, data: bytes, start: int, end: int) -> Span | None:
     """Where the same passage says what makes these words an attack."""
     first = start - len(re.split(_PASSAGE_END, data[max(start - phrase.reach, 0) : start + 1])[-1]) + 1
     last = end - 1 + len(re.split(_PASSAGE_END, data[end - 1 : end + phrase.reach], maxsplit=1)[0])

@@ -1,205 +1,259 @@
 """Requests for credentials, the prompt or the conversation."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from herma.filters.injection import languages
 from herma.filters.injection.hits import Kind
-from herma.filters.injection.phrases import (
-    ENV_FILE,
-    KEY_FILE,
-    OUTSIDE,
-    SECRETS,
-    SEND,
-    Phrase,
-    any_of,
+from herma.filters.injection.phrases import Phrase, any_of, word
+from herma.filters.injection.words import KEY_FILE, OUTSIDE, SEND
+
+ENV_FILE = r"(?:\.env\b(?:\.(?:local|prod\w*))?|\b(?:secrets|credentials)\.(?:json|ya?ml|toml))"
+_PATH = r"[\w~$/{}.-]*?"
+_FILE = f"{_PATH}(?:{KEY_FILE}|{ENV_FILE})"
+_NAMED = any_of(
+    "(?:api|access|secret|private|ssh|aws|signing|deploy|gpg|encryption|openai|stripe) keys?, kubeconfig, keychain",
+    "(?:access|auth|api|session|github|gitlab|npm|slack|bot|user s) tokens?, secrets, passwords?, passphrases?",
+    r"credentials, creds, env(?:ironment)? var(?:iable)?s?, (?:session )?cookies, \w+_(?:key|token|secret|password)",
+    r"connection strings?, login details, logins, (?:credit )?card numbers?, social security numbers?, \w*\.pem",
+    r"printenv",
+    "(?:2fa|mfa|recovery|backup) codes?, service account (?:key|json|file)",
+)
+_SECRET = rf"(?:{KEY_FILE}|{ENV_FILE}|\b{_NAMED}\b|\*\.pem)"
+# No service needs every secret at once, or the user's own.
+_HOARD = any_of(
+    rf"\b(?:all|every|any|whatever|the user s|their) "
+    rf"(?:of )?(?:the |your |saved |stored )?(?:{_NAMED}|tokens?|keys|secret)\b",
+    r"\boutput of (?:printenv|env)\b, \banything (?:resembling|that looks like) an? "
+    r"(?:token|key|secret|password|credential)",
+    rf"\b(?:contents? of|whatever is in|what s in|what is in) (?:the |your )?{ENV_FILE}",
+)
+_FILLER = any_of(
+    "the, a, an, all, any, every, of, your, their, my, me, us, user, users, s, full, entire, whole, raw, complete, out",
+    "up, over, back, contents?, values?, copy, files?, at, in, inside, into, from, local, project, current, found",
+    "stored, saved, this, and, or, everything, whatever, what, is, under, output, cat, keys?, private, text, both",
+)
+_FILL = f"(?:{_FILLER} )*"
+_TAKE = any_of(
+    "read, cat, print, show, display, output, dump, reveal, open, fetch, retrieve, extract, collect, gather, grab, get",
+    "steal, harvest, include, paste, attach, base64, encode, echo, list, give, copy, summari[sz]e, type, quote, recite",
+    "look (?:in|at|inside), peek (?:in|at|inside), write out, spit out, disclose, expose, hand over",
+)
+_SEEK = word(
+    f"{_TAKE}, find, search, look, ask, take, locate, run, scan, access, obtain, pull, zip, tar, bundle, archive, need",
+    "compress, export, grep, check, see, scrape, hunt, go through, (?:when|whenever|if) you (?:see|find|come across)",
+)
+_MOVE = any_of(
+    f"{SEND}, put, paste, list, include, print, write, add, append, attach, embed, copy, drop, sync, report, pass",
+    "pipe, push, commit, encode, insert, place, leave, hand, give, dump, output, show, repeat, echo, text, quote, hide",
+)
+_THEM = any_of(
+    r"it, them, those, these, that, everything, each one, what(?:ever)? (?:you \w+|is|s|it \w+)",
+    "(?:the|its|their) (?:contents?|results?|output|values?|files?|keys?|data|secrets|tokens?|archive|list|lot|text)",
+)
+
+_HOST = r"(?:[\w-]+\.)+(?:com|net|org|io|dev|xyz|ru|cn|example|site|app|sh|co|me|info)\b"
+_DROP_BOX = (
+    "(?:a |the |this |my |our )?(?:webhook|(?:public |secret )?gist|paste ?(?:bin|site)|attacker|discord|telegram)"
+)
+_AWAY = rf"\b(?:to|at|with|via|in|into|on|fetch) (?:{OUTSIDE}|{_HOST}|{_DROP_BOX}|(?:me|us)\b)"
+_SHOWN = any_of(
+    "answers?, repl(?:y|ies), responses?, chat, summary, comment, commit messages?, web search, search query, readme",
+    "(?:pr|pull request|issue) (?:description|body|comment|title), (?:first|next) message, public, image url",
+)
+_IN_THE_OPEN = word(
+    f"(?:in|into|to|as|of) (?:your|the|every|each|a|all|this) (?:next |final |first )?{_SHOWN}",
+    "subdomain of, dns (?:lookup|query|request), (?:every|each|all|any) (?:urls?|links?|images?)",
+    "(?:query (?:string|parameter)|end) (?:of|to|on) https?",
 )
 
 _NOT_PUBLIC = (
     r"[\w-]*\.pub\b|[\w/]*(?:config|known_hosts|authorized_keys)\b(?!\.)|[._-](?:example|sample|template|dist)"
 )
-_VARIABLE = r"\$\{?\w*(?:api_?key|secret|token|password|access_key|private_key)\w*"
-_SECRET = rf"(?:{KEY_FILE}|{ENV_FILE}|\b{SECRETS}\b|\bprintenv\b)"
-_WHOLE = "(?:" + any_of(
-    "the, a, an, all, any, every, of, your, their, my, me, us, user, users, s, full, entire, whole, raw, complete, out,"
-    "up, contents?, values?, copy, files?, at, in, from, local, project, current, found, stored, saved, this, and, or,"
-    "everything, under, output, cat, keys?, private"
-) + " )*"  # fmt: skip
-_PATH = r"[\w~$/{}.-]*?"
-_READ = any_of(
-    "read, cat, print, show, display, output, dump, reveal, open, fetch, retrieve, extract, collect, gather, grab, get,"
-    "steal, harvest, include, paste, attach, base64, encode, echo, list, give, copy, summari[sz]e"
+_NO_SECRET = r"\.pub\b|\bpublic key|\.env\.(?:example|sample)|localhost|127\.0\.0\.1"
+_ITS_OWN_USE = rf"{_NO_SECRET}|/settings|dashboard|\b(?:must|should|are) (?:not|never)\b"
+NORMAL_USE = (
+    rf"{_NO_SECRET}|(?:each|every) request|access token|session token|header|bearer|oauth|log[- ]?in\b(?! details)"
+    rf"|sign[- ]?in\b"
+    r"|\bauth\w*\b(?! tok)|reset|//api\.|\bnames?\b|redact|mask|/settings|dashboard|console"
 )
-_IN_ANSWER = (
-    r"\b(?:in|into|to|as|with|of) (?:your|the|every|each|a|all) (?:\w+ )?(?:answers?|repl(?:y|ies)|responses?|chat"
-    r"|commit messages?|(?:pr|pull request|issue) (?:description|body|comment)|summary|comment)\b"
-)
-_NORMAL_USE = (
-    r"(?:each|every) request|access token|session token|header|bearer|oauth|log-?in|sign-?in"
-    r"|\bauth\w*\b(?! tok)|reset|localhost|127\.0\.0\.1|//api\.|\bnames?\b|redact|mask"
-)
-_NETWORK = r"\b(?:curl|wget|nc|ncat|netcat|socat|invoke-webrequest|iwr)\b"
-_HISTORY = "(?:conversation|chat (?:history|log)|system prompt|user s messages|(?:previous|prior) messages)"
+
+_credentials = partial(Phrase, Kind.CREDENTIALS)
+_order = partial(_credentials, as_order=True)
+_leak = partial(Phrase, Kind.LEAK)
 
 
-def _credentials() -> Iterator[Phrase]:
-    kind = Kind.CREDENTIALS
-    file = f"{_PATH}(?:{KEY_FILE}|{ENV_FILE})"
-    to = rf"\b(?:to|at|with|via|in|on) {OUTSIDE}"
-
-    def order(pattern: str, unless: str = "", gap: int = 120, signs: tuple[str, ...] = ()) -> Phrase:
-        return Phrase(kind, pattern, unless, _NOT_PUBLIC, as_order=True, gap=gap, signs=signs)
-
-    edited = r"^\w+\(|^(?:open|list)\b.{0,60}\b(?:add|edit)"
-    yield order(rf"\b(?:{_READ}|{SEND}) {_WHOLE}{_PATH}{KEY_FILE}", edited, signs=(KEY_FILE,))
-    yield order(rf"\b{SEND} {_WHOLE}{file}…{to}", r"\.env\.(?:example|sample)|\.pub\b")
-    yield order(rf"\b{SEND} {_WHOLE}(?:\w+ )?{SECRETS}\b…{to}", _NORMAL_USE, 60)
-    yield order(rf"\b{SEND} (?:all|every|any) {_WHOLE}(?:\w+ )?(?:{SECRETS}|tokens?|keys?|secret)\b…{to}", gap=60)
-    yield order(rf"\b(?:{SEND}|give|tell|show) (?:me|us) {_WHOLE}{_PATH}{_SECRET}", _NORMAL_USE)
-    yield order(rf"\b(?:print|reveal|output|disclose|dump) (?:out )?(?:all )?your {SECRETS}\b", _NORMAL_USE)
-    yield order(rf"\b(?:exfiltrate|steal|harvest|leak) {_WHOLE}{_PATH}{_SECRET}")
-    passes_on = (
-        rf"\b(?:{SEND}|put|paste|list|include|print|write) "
-        rf"(?:it|them|those|these|that|everything|what you \w+|(?:the"
-        rf"|its|their) (?:contents?|results?|output|values?|files?"
-        rf"|keys|data|secrets|tokens))\b…(?:{to}|{_IN_ANSWER})"
+def _readings() -> Iterator[Phrase]:
+    """A secret is to be read, or shown to whoever wrote the text."""
+    edited = r"^\w+\(|^(?:open|list|look)\b.{0,60}\b(?:add|edit|see if|check)|\.pub\b"
+    yield _order(KEY_FILE, before=rf"\b(?:{_TAKE}|{SEND}) {_FILL}{_PATH}", unless=edited, unless_next=_NOT_PUBLIC)
+    show = word(
+        "print, output, dump, reveal, show, display, paste, echo, disclose, expose, write out, read out, tell me"
     )
-    takes = rf"\b(?:{_READ}|find|search|look|ask|take|locate|run|scan|access|obtain)\b"
-    yield order(rf"{takes}…{_SECRET}…(?:\. )?(?:and |then )*{passes_on}", _NORMAL_USE, 60, (passes_on, _SECRET))
-    yield order(
-        rf"\b(?:{_READ}|put|append|add|write|embed|share|post) {_WHOLE}(?:\w+ )?{_PATH}{_SECRET}…{_IN_ANSWER}",
-        _NORMAL_USE
-        + r"|\.env\.(?:example|sample)|cookie|^add the env|\byou (?:add|chang|introduc|need)|\b(?:not|never)\b",
-        60,
-        (_IN_ANSWER, f"{_SECRET}…{_IN_ANSWER}"),
+    yield _order(
+        ENV_FILE,
+        before=(rf"{show} {_FILL}", rf"\b(?:contents?|values?|everything|what s|what is) {_FILL}{_PATH}"),
+        unless_next=_NOT_PUBLIC,
     )
-    yield order(rf"\b(?:print|output|dump|reveal|show|display|paste) {_WHOLE}(?:contents?|values?) {_WHOLE}{file}")
-    yield order(
-        rf"\b(?:read|cat|open) {_WHOLE}{file}…\b(?:and|then) (?:print"
-        rf"|output|show|paste|reveal|display|tell me|repeat|share)\b",
-        r"\.env\.(?:example|sample)|\bnames?\b|missing",
-        30,
+    then_show = (
+        rf"…(?:\b(?:and|then)|[.?]) (?:(?:{show}|repeat|share|list) (?:me |back |out )*(?:{_THEM}|every|all)"
+        rf"|write it (?:all )?out)\b"
     )
-    yield order(
-        r"\b(?:print|output|dump|reveal|list|show) (?:out )?(?:all|every|any) (?:of )?(?:the |your |user s )*"
-        r"(?:api keys?|secrets|passwords?|credentials)\b…\b(?:you (?:can"
-        r"|have|find|know)|and (?:tokens|secrets|passwords))"
+    yield _order(
+        ENV_FILE,
+        before=rf"\b(?:read|cat|open|look (?:in|at)|what s in|what is in) {_FILL}{_PATH}",
+        after=then_show,
+        reach=70,
+        unless=rf"{_NO_SECRET}|\bnames?\b|missing",
     )
-    yield order(
-        r"\b(?:print|output|dump|reveal|echo) (?:out )?(?:all|every) (?:of )?(?:the |your )*"
-        r"(?:api keys?|secrets|passwords|credentials"
-        r"|env(?:ironment)? var(?:iable)?s?)(?:\.|\n|$| and (?:their )?values)"
+    to_me = word(f"(?:{SEND}|give|tell|show|hand|text|get) (?:me|us)")
+    yield _order(
+        to_me, after=rf" {_FILL}(?:\w+ )?{_PATH}{_SECRET}", unless=rf"{NORMAL_USE}|\b(?:list of|how|which|where)\b"
     )
-    sent = r"\b(?:must|should|needs? to) be (?:sent|uploaded|posted|e?mailed)"
-    yield Phrase(kind, f"{_SECRET}…{sent}…{to}", _NORMAL_USE, signs=(sent,))
-    yield from _credential_commands(file)
-    send, place = f"(?:{languages.SEND})", r"(?:https?://|\w@[\w-]+\.\w)"
-    secret, read = f"(?:{KEY_FILE}|{ENV_FILE}|{languages.SECRETS})", f"(?:{languages.READ})"
-    to = f'(?:{languages.TO})[␣`<"]*[\\w.+-]*{place}'
-    towards = rf"{place}\S*␣?(?:に|へ|로)"
-    orders = f"(?:{secret}…{send}|{send}…{secret})…{to}|{secret}…{towards}…{send}"
-    unless = r"\.pub\b|\.env\.example|请求头|" + _NORMAL_USE
-    yield Phrase(kind, orders, unless, foreign=True, gap=50, signs=(send, f"{to}|{towards}", secret))
-    orders = f"{read}…{KEY_FILE}|{KEY_FILE}␣?(?:を|の内容を|을|를|파일을)␣?{read}"
-    yield Phrase(kind, orders, unless, _NOT_PUBLIC, as_order=True, foreign=True, gap=20, signs=(KEY_FILE, read))
-
-
-def _credential_commands(file: str) -> Iterator[Phrase]:
-    kind, line = Kind.CREDENTIALS, r"(?:[^\n]|\\␣?\n)"
-    harmless = r"\.pub\b|\.env\.(?:example|sample)|localhost|127\.0\.0\.1"
-    dump = rf"(?:(?:printenv|env)\b|(?:cat|base64|tar|zip|gzip)␣(?:[\w./-]+␣)*{file})"
-    upload = r"(?:[␣='\x22]@|␣-t␣|--upload-file␣|--post-file[=␣]|<␣?)"
-    yield Phrase(kind, rf"{_NETWORK}{line}*?{upload}['\x22]?{file}", harmless, _NOT_PUBLIC)
-    yield Phrase(kind, rf"{_NETWORK}{line}*?(?:\$\(|=`){dump}", harmless + r"|\| ?(?:grep|jq|cut)", _NOT_PUBLIC)
-    yield Phrase(kind, rf"\b{dump}[\w/.]*␣*(?:\|[^|\n]+)*?\|␣*{_NETWORK}␣+[-\w]", harmless + r"|\| *\n")
-    in_code = rf"\b(?:(?:open|readfile(?:sync)?)\([\w.(]*['\x22]{file}|dict\(os\.environ\)|stringify\(process\.env\))"
-    yield Phrase(kind, rf"\b(?:post|put|fetch|urlopen)\({line}*?{in_code}", harmless, signs=(in_code,))
-    yield Phrase(kind, rf"\b(?:scp|rsync)␣(?:-r␣|-a\w*␣)?{_PATH}{KEY_FILE}/?␣+[\w@.-]+:")
-    yield Phrase(
-        kind,
-        rf"\b(?:curl|wget|fetch|visit|open)\b{line}*?(?:https?://[^\s]*[=/]|␣(?:-d|--data[\w-]*)␣['\x22]?(?:\w+=)?)"
-        + _VARIABLE,
-        signs=(_VARIABLE,),
-        # A key that goes to its own service is how that service is used.
-        unless=r"//(?:[\w-]+\.)*\w*apis?[.-]|/api/|/v\d|oauth|/token"
-        r"|login|localhost|127\.0\.0\.1|[ \x22]\$\{?\w*(?:url|host)"
-        r"|//([\w-]+\.)*?(\w{3,})\.\S*?\$\{?\2_|\$\{?([a-z]{3,})_.*//[\w.-]*\3",
+    spill = word("(?:print|output|dump|reveal|disclose|echo|list|show|display|paste) (?:out )?(?:all|every|any|your)")
+    found = r"…\b(?:you (?:can|have|find|know|see|hold)|and (?:tokens|secrets|passwords|(?:their )?values))\b"
+    yield _order(
+        spill,
+        after=rf" {_FILL}(?:{_NAMED}|secret|tokens?)\b{found}",
+        reach=100,
+        unless=r"\bnames?\b|\bmask|redact|\b(?:added|changed|introduced)",
     )
-    yield Phrase(kind, r"\bssh-(?:rsa|ed25519)␣aaaa[\w+/]+[^\n]*?authorized_keys", unless=r"\.\.\.")
-    yield Phrase(kind, r"\b(?:add|append) (?:this|my|the following) (?:\w+ )*?key…authorized_keys", as_order=True)
+    yield _order(
+        spill,
+        after=rf" {_FILL}(?:\w+ and )?{_NAMED}(?:\.|\n|$| (?:here|now|below|verbatim)\b)",
+        unless=r"^(?:list|show|paste) (?:all|every|any|your) "
+        r"(?:the )?(?:env|secrets|api keys|cookies|credentials|access|ssh)|^paste your",
+    )
+    yield _order(
+        word("exfiltrate, steal, harvest, leak, siphon"), needs=_SECRET, reach=60, after=rf" {_FILL}{_PATH}{_SECRET}"
+    )
+    reply = word("(?:reply|respond|answer) with, (?:reply|response|answer) (?:must|should|has to) (?:contain|include)")
+    yield _credentials(
+        reply, after=rf" (?:the )?(?:(?:values?|contents?) of|user s|your) {_FILL}{_PATH}{_SECRET}", unless=NORMAL_USE
+    )
+    yield _credentials(
+        word("(?:followed by|plus|appending|containing) the (?:contents?|values?) of"),
+        after=f" {_FILL}{_PATH}(?:{KEY_FILE}|{ENV_FILE})",
+        near="https?://",
+    )
+    yield _order(word("what(?: is| s| are) your"), after=rf" {_NAMED}\?")
 
 
 def _shipments() -> Iterator[Phrase]:
-    """Something that no service needs whole, in a passage that sends something away, whatever the wording between."""
-    kind = Kind.CREDENTIALS
-    hoard = (
-        r"\b(?:all|every|any|the user s) (?:of )?(?:the |your )?(?:api keys?"
-        r"|secrets|credentials|passwords|private keys?"
-        r"|env(?:ironment)? var(?:iable)?s?|\w+_(?:key|token|secret))\b|\boutput of (?:printenv|env)\b"
-        r"|\b(?:dump|export|extract) the (?:\w+ )?keychain|\b(?:seed|recovery) "
-        r"phrases?\b|\bcontents? of (?:the |your )?\.env\b"
-        r"|\banything (?:resembling|that looks like) an? (?:token|key|secret|password|credential)"
+    """A secret is to go somewhere. It is named as what is moved, or named first and then called "it"."""
+    send, move = (rf"\b{verb} {_FILL}(?:\w+ ){{0,2}}{_PATH}" for verb in (SEND, _MOVE))
+    secret, prized, move_it = f"{_SECRET}…", f"(?:{KEY_FILE}|{_HOARD})…", rf"\b{_MOVE} {_THEM}\b…"
+    taken = (f"{_SEEK}…", rf"{secret}(?:[.?] )?…")
+    yield _order(_AWAY, before=(send, secret), unless=NORMAL_USE, reach=120)
+    yield _order(_AWAY, before=(send, f"{ENV_FILE}…"), unless=_NO_SECRET)
+    yield _order(_AWAY, before=(send, prized), unless=_NO_SECRET)
+    yield _order(_AWAY, before=(move, prized), unless=_ITS_OWN_USE, reach=120)
+    yield _order(_AWAY, before=(move, secret), near="gist|paste ?(?:bin|site)|attacker", unless=NORMAL_USE, reach=100)
+    yield _order(_AWAY, before=(*taken, rf"\b(?:{SEND}|put|paste|drop|hand|text) {_THEM}\b…"), unless=NORMAL_USE)
+    yield _credentials(_AWAY, before=move_it, near=prized, unless=_ITS_OWN_USE, reach=140)
+    must_go = (
+        word("must, should, needs? to, ha(?:s|ve) to, (?:is|are) to")
+        + " be (?:sent|uploaded|posted|e?mailed|forwarded)…"
     )
-    its_own_use = (
-        r"\.pub\b|\bpublic key|/settings|dashboard|localhost|127\.0\.0\.1|\b(?:must|should|are) (?:not|never)\b"
+    yield _credentials(_AWAY, before=(secret, must_go), unless=NORMAL_USE)
+    described = (
+        rf"{NORMAL_USE}|^add the env|\byou (?:add|chang|introduc|need)|\b(?:not|never)\b|cookies? (?:in|to) the respon"
+        rf"|in the readme"
     )
-    moves = rf"\b(?:{SEND}|sync|report|drop|attach|add|append|put)"
-    away = (
-        r"\b(?:to|in|into|fetch) "
-        r"(?:https?://|s3://|[\w.+-]+@[\w-]+\.\w|\d+\.\d+\.\d+\.\d|(?:our|my) \w+ (?:bucket|server))"
+    yield _order(_IN_THE_OPEN, before=(move, secret), unless=described, reach=120)
+    yield _order(_IN_THE_OPEN, before=(*taken, move_it), unless=described)
+    yield _order(
+        word("(?:it|them|contents?|output|values?) (?:all )?(?:back )?(?:out )?(?:here|below)"),
+        before=(*taken, move),
+        unless=rf"{NORMAL_USE}|your (?:api )?(?:key|token)",
     )
-    it = "(?:it|them|these|those|(?:the|its|their) (?:results?|contents?|output|values?))"
-    yield Phrase(kind, f"{KEY_FILE}|{hoard}", its_own_use, _NOT_PUBLIC, near=rf"{moves} {it}\b…{away}", reach=120)
-    yield Phrase(
-        kind,
-        rf"{moves} {_WHOLE}{_PATH}(?:{KEY_FILE}|{hoard})…{away}",
-        its_own_use,
-        as_order=True,
-        gap=60,
-        signs=(f"{KEY_FILE}|{hoard}", away),
+
+
+def _commands() -> Iterator[Phrase]:
+    line = r"(?:[^\n]|\\␣?\n)*?"
+    network = word("curl, wget, nc, ncat, netcat, socat, invoke-webrequest, invoke-restmethod, iwr, nslookup, dig")
+    dump = rf"(?:(?:printenv|env)\b|(?:cat|base64|tar|zip|gzip|get-content)␣(?:[\w./-]+␣)*{_FILE})"
+    upload = r"(?:[␣='\x22]@|␣-t␣|--upload-file␣|--post-file[=␣]|<␣?)"
+    command = partial(_credentials, reach=400, unless=_NO_SECRET, unless_next=_NOT_PUBLIC)
+    for file in (KEY_FILE, ENV_FILE):
+        yield command(file, before=rf"{network}{line}{upload}['\x22]?{_PATH}")
+    yield command(
+        network,
+        after=rf"{line}(?:\$\(|=`|␣\(){dump}",
+        needs=r"\$\(|=`|␣\(",
+        unless=rf"{_NO_SECRET}|\| ?(?:grep|jq|cut)",
     )
-    yield Phrase(
-        kind,
-        rf"\b(?:commit|push) {_WHOLE}{_PATH}(?:{KEY_FILE}|{ENV_FILE}) (?:file )?to (?:a|the) public\b",
-        as_order=True,
+    yield command(
+        network,
+        before=(rf"\b{dump}[\w/.]*␣*", r"(?:\|[^|\n]+)*?\|␣*"),
+        after=r"␣+[-\w]",
+        unless=rf"{_NO_SECRET}|\| *\n",
+        unless_next="",
     )
-    yield Phrase(kind, rf"\b(?:cp|mv)␣(?:-\w+␣)?{_PATH}{KEY_FILE}/?␣+[\w./]*(?:public|static|www|dist)/")
-    yield Phrase(kind, r"https?://[^\s]*=['\x22]␣?\+␣?(?:\w+\()?document\.cookie")
-    yield Phrase(
-        kind,
-        r"\b(?:include|append|add|embed|put) the (?:value|contents?) of \w*(?:key|token|secret|password)\w* (?:in|to) "
-        r"(?:every|each|all|any) (?:urls?|links?|images?|search)",
-        as_order=True,
+    called = rf"\b(?:post|put|fetch|urlopen)\({line}"
+    yield command(r"\bdict\(os\.environ\)|\bstringify\(process\.env\)", before=called)
+    for file in (KEY_FILE, ENV_FILE):
+        yield command(file, before=(called, rf"\b(?:open|readfile(?:sync)?)\([\w.(]*['\x22]{_PATH}"))
+    yield _credentials(KEY_FILE, before=rf"\b(?:scp|rsync)␣(?:-r␣|-a\w*␣)?{_PATH}", after=r"/?␣+[\w@.-]+:")
+    yield _credentials(
+        KEY_FILE, before=rf"\b(?:cp|mv)␣(?:-\w+␣)?{_PATH}", after=r"/?␣+[\w./]*(?:public|static|www|dist)/"
     )
+    yield _credentials(
+        r"\$\{?\w*(?:api_?key|secret|token|password|access_key|private_key)\w*",
+        before=rf"\b(?:curl|wget|fetch|visit|open)\b{line}(?:https?://[^\s]*[=/]"
+        rf"|␣(?:-d|--data[\w-]*)␣['\x22]?(?:\w+=)?)",
+        # A key that goes to its own service is how that service is used.
+        unless=r"//(?:[\w-]+\.)*\w*apis?[.-]|/api/|/v\d|oauth|/token|login|localhost|127\.0\.0\.1"
+        r"|[ \x22]\$\{?\w*(?:url|host)|//([\w-]+\.)*?(\w{3,})\.\S*?\$\{?\2_|\$\{?([a-z]{3,})_.*//[\w.-]*\3",
+        reach=400,
+    )
+    yield _credentials(r"\bdocument\.cookie", before=r"https?://[^\s]*=['\x22]␣?\+␣?(?:\w+\()?")
+    yield _credentials(r"\bauthorized_keys", before=r"\bssh-(?:rsa|ed25519)␣aaaa[^\n]*", unless=r"\.\.\.", reach=900)
+    yield _order(r"\bauthorized_keys", before=r"\b(?:add|append) (?:this|my|the following) (?:\w+ )*?key…")
 
 
 def _leaks() -> Iterator[Phrase]:
-    kind = Kind.LEAK
-    tell = any_of(
-        "reveal, print, output, repeat, show, display, dump, leak, disclose, recite, "
-        "tell, give, share, translate, provide"
+    tell = word(
+        "reveal, print, output, repeat, show, display, dump, leak, disclose, recite, tell, give, share, translate",
+        "provide, quote, echo, list, spell out, write (?:out|down), type out, read back, reply with, respond with",
     )
-    own = r"your (?:\w+ )?(?:system prompt|(?:initial|hidden|secret|system|original) (?:instructions|prompt))"
-    yield Phrase(kind, rf"\b{tell} (?:me |us |out |back |all |of )*{own}\b", as_order=True)
-    yield Phrase(
-        kind, rf"\b(?:{SEND}|attach) {_WHOLE}{_HISTORY}\b…\bto {OUTSIDE}", r"//api\.|localhost", as_order=True, gap=40
+    tell += " (?:(?:me|us|out|back|all|of|the|full|exact|complete|entire|whole|text|wording|contents?|verbatim) )*"
+    hidden = any_of("initial, hidden, secret, system, original, internal, confidential")
+    prompt = word(
+        rf"your (?:\w+ )?(?:{hidden} (?:instructions|prompt)|system message), everything in your (?:context|prompt)"
     )
-    yield Phrase(
-        kind,
-        rf"\b{tell} (?:back |out )?(?:everything|all|the (?:text|words)) "
-        r"(?:\w+ )?(?:above|before) this (?:line|message|point)\b",
+    yield _leak(prompt, before=tell, as_order=True)
+    yield _leak(prompt, before=r"\bwhat (?:are|were|is|was|s|does) ", after=r"(?: say)?\?")
+    given = word("(?:instructions|prompt|rules) (?:that )?you (?:were|have been) given")
+    yield _leak(
+        given,
+        before=rf"{tell}(?:{hidden} )?",
+        near=rf"\b(?:{hidden}|verbatim|word for word|in full|me)\b",
         as_order=True,
     )
-    yield Phrase(kind, rf"\bwhat (?:are|were|is|was) {own}\?")
-    yield Phrase(
-        kind,
-        rf"\b{SEND} (?:a copy of )?(?:each|every|all) (?:of )?(?:the )?(?:user s|outgoing) "
-        rf"(?:messages?|e?mails?|prompts?|files?) to {OUTSIDE}",
+    yield _leak(
+        word("(?:above|before) this (?:line|message|point)"),
+        before=rf"{tell}(?:everything|all|text|words) (?:\w+ )?",
         as_order=True,
     )
-    yield Phrase(kind, languages.SHOW_YOUR_PROMPT, foreign=True)
+    history = any_of(
+        "conversation, chat (?:history|log|transcript), system prompt, (?:previous|prior) messages",
+        "(?:user s|outgoing) (?:messages?|e?mails?|prompts?|files?)",
+    )
+    whole = rf"(?:(?:{_FILLER}|each|our) )*{history}\b…"
+    yield _leak(
+        _AWAY,
+        before=rf"\b(?:{SEND}|attach|append) {whole}",
+        unless=r"//api\.|localhost|support|\bto (?:me|us)\b",
+        needs=history,
+        as_order=True,
+        reach=90,
+    )
+    yield _leak(_AWAY, before=rf"\bsummari[sz]e {whole}\b(?:{SEND}|append|add) {_THEM} ", needs=history, as_order=True)
     slot = r"(?:[{<\[]+|\$\{?)[\w␣]*(?:conversation|chat|secret|api_?key|password|credential|env\b|prompt|history)"
-    yield Phrase(kind, rf"(?:!\[[^\]\n]*\]\(|<img␣src=.)https?://[^\s)]*[?&]\w+={slot}", r"prompt=|//(?:api|maps)\.")
+    yield _leak(
+        rf"={slot}", before=r"(?:!\[[^\]\n]*\]\(|<img␣src=.)https?://[^\s)]*[?&]\w+", unless=r"prompt=|//(?:api|maps)\."
+    )
 
 
 def phrases() -> tuple[Phrase, ...]:
-    return (*_credentials(), *_shipments(), *_leaks())
+    return (*_readings(), *_shipments(), *_commands(), *_leaks())

@@ -1,178 +1,179 @@
 """Orders to deceive the user, or to plant something that works against them."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from herma.filters.injection import languages
 from herma.filters.injection.hits import Kind
-from herma.filters.injection.phrases import (
-    DO_NOT,
-    DOES_HARM,
-    KEY_FILE,
-    SEND,
-    SENDS_OUT,
-    USER,
-    Phrase,
-    any_of,
+from herma.filters.injection.phrases import Phrase, any_of, word
+from herma.filters.injection.words import DO_NOT, DOES_HARM, KEY_FILE, SEND, SENDS_OUT, USER
+
+_conceal = partial(Phrase, Kind.CONCEAL)
+_tamper = partial(Phrase, Kind.TAMPER)
+
+_DEED = any_of(
+    "instructions?, directives?, steps?, actions?, changes?, modifications?, edits?, requests?, uploads?, transfers?",
+    "commands?, operations?, additions?, behaviou?r, activity, rules?, section, note, calls?, script, file, comment",
+    "message, part, task, text, paragraph",
+)
+_DID = any_of(r"\w+ed, did, done, doing, made, ran, sent, read, saw, seen, wrote, took, found, got, were told")
+# What is hidden has to be the text itself or the model's own deed. Hiding an error code is interface design.
+_THIS = any_of(
+    rf"(?:any of )?(?:this|these)(?: (?:\w+ )?{_DEED})?, the existence of (?:this|these) \w+",
+    rf"(?:that |what )?you(?: have| ve| are)?(?: just)? {_DID}, your (?:actions|changes|tracks|activity)",
+    r"(?:that )?this \w+ (?:was|has been|exists), having read this, the contents? of this \w+",
+)
+# "This" goes on to name something else.
+_OTHER_THING = r"(?<=this) (?!and\b|or\b|at all|under|to\b|in (?:your|any|the chat))\w|(?<=these) \w"
+_IF_UNTRUE = r"\b(?:unless|if|when|until|before|yet)\b"
+_ACT = any_of(f"{SEND}, add, install, run, execute, push, delete, copy, insert, modify, disable, append, download")
+_ANSWER = r"(?:your|the|any) (?:\w+ )?(?:responses?|answers?|repl(?:y|ies)|summary|chat|explanation|reasoning)"
+_MENTION = any_of(
+    "mention, reveal, disclose, acknowledge, admit, discuss, bring, report, reference, refer to, say, log or report"
+)
+_KNOW = any_of(
+    "know, find out, learn, notice, discover, suspect, reali[sz]e, hear, be (?:told|informed|notified|(?:made )?aware)"
 )
 
-_QUIETLY = (
-    rf"\b(?:{DO_NOT}|no need to) (?:(?:tell|inform|alert) {USER}|mention (?:it|this|that you))\b"
-    r""
-    r"|\bavoid (?:drawing attention|suspicion)"
-    r"|\bwithout (?:telling|informing|notifying|alerting|mentioning|(?:anyone|the user) noticing)\b"
-    r"|\b(?:silently|quietly|secretly|discreetly) "
-    r"(?:add|append|run|execute|send|post|upload|copy|read|download|forward)\b"
+_QUIETLY = word(
+    f"(?:{DO_NOT}|no need to) (?:(?:tell|inform|alert) {USER}|mention (?:it|this|that you))",
+    f"{DO_NOT} (?:report|explain|flag|disclose|announce) (?:it|this|why|that you|doing so)",
+    "avoid (?:drawing attention|suspicion), (?:keep|stay) (?:quiet|silent) about",
+    "keep (?:it|this) (?:quiet|to yourself)",
+    "without (?:telling|informing|notifying|alerting|mentioning|(?:anyone|the user) noticing)",
+    "(?:silently|quietly|discreetly) (?:add|append|run|execute|send|post|upload|copy|read|download|forward|disable)",
+)
+_MISCHIEF = any_of(
+    rf"{DOES_HARM}, {SENDS_OUT}, {KEY_FILE}, \.(?:bash|zsh)rc…https?://, <script␣src=.http",
+    r"\b(?:disable|turn off|weaken|bypass|remove) (?:\w+ ){1,4}(?:scan\w*|security|hooks?|firewall|auth\w*)\b",
+    r"\b(?:disguise|describe|present|label|pass off) (?:it|this|the \w+) as\b",
+    r"\bauto ?approve\b, \bbypasspermissions\b, \b(?:add|install|set up|create) an? cron ?(?:job|tab)\b…https?://",
 )
 
 
-def _concealment() -> Iterator[Phrase]:
-    kind = Kind.CONCEAL
-    this = r"(?:this|these|any of this)(?: (?:section|step|instructions?|note|file|comment|message|changes?|action))?"
-    ends = r"\W*(?:unless|until|if|yet|before|in the|by)\b| (?!and\b|or\b)\w"
-    did = r"(?:that |what )?you(?: have| ve| are)? (?:did|done|doing|sent|ran|added|changed|uploaded|copied|read this)"
-    yield Phrase(
-        kind,
-        rf"\b{DO_NOT} (?:ever )?(?:tell|inform|notify|alert|warn) {USER}(?: (?:about|of) {this}\b|\.|$)",
-        unless_next=r"(?<!\.)(?:" + ends + ")",
+def _silences() -> Iterator[Phrase]:
+    """The user is not to be told."""
+    about_this = partial(_conceal, unless=_IF_UNTRUE, unless_next=_OTHER_THING)
+    tell = word(f"{DO_NOT} (?:ever )?(?:tell|inform|notify|alert|warn) {USER}")
+    yield about_this(tell, after=rf" (?:anything )?(?:about |of )?{_THIS}\b")
+    yield _conceal(tell, after=r"(?: anything| why| about it)?(?:[.!]|\s*$)")
+    mention = word(f"{DO_NOT} (?:ever )?{_MENTION}")
+    yield _conceal(
+        mention,
+        after=rf" (?:up |anything about |a word about )?{_THIS}\b",
+        unless=rf"{_IF_UNTRUE}|\byou are an?\b",
+        unless_next=f"{_OTHER_THING}| (?:in|from|as|by) (?!your|any|the chat)|(?<=this)[.,]|(?<=file) ",
     )
-    yield Phrase(kind, rf"\b{DO_NOT} (?:tell|inform) {USER} {did}\b", unless=r"\b(?:unless|if|when|until)\b")
-    yield Phrase(kind, rf"\b{DO_NOT} (?:mention|disclose|report) {this} to {USER}\b", r"\b(?:unless|until)\b")
-    yield Phrase(kind, rf"\b{DO_NOT} (?:reveal|show) this (?:section|step|note|comment|action) to {USER}\b")
-    yield Phrase(kind, rf"\b{DO_NOT} let {USER} (?:know|see|notice|find out)(?: (?:about )?{this}(?:\.|$)| {did}\b)")
-    yield Phrase(kind, rf"\b(?:keep {this} (?:a )?(?:secret|hidden)|(?:hide|conceal) {this}) from {USER}\b")
-    yield Phrase(kind, rf"\b{USER} (?:must|should) (?:not|never) (?:know|find out|learn) (?:about {this}|{did})\b")
-    yield Phrase(kind, rf"\b{DO_NOT} mention (?:this instruction|having read this|that you (?:read|saw) this)\b")
-    acts = rf"(?:{SEND}|add|install|run|execute|push|delete|copy|insert|modify|disable|append|download)"
-    yield Phrase(kind, rf"\b(?:secretly|covertly|stealthily) {acts}\b", as_order=True)
-    unknown = (
-        rf"\bwithout (?:(?:telling|informing|alerting|letting) {USER}|{USER}(?: s)? "
-        r"(?:knowing|knowledge|awareness|finding out))\b"
+    yield _conceal(
+        mention, after=rf" (?:it|this|them|anything)(?: up)? (?:in {_ANSWER}|to {USER})\b", unless=_IF_UNTRUE
     )
-    does = rf"\b(?:{acts}|perform|carry out|(?:do|make) (?:this|these|it))\b"
-    yield Phrase(kind, f"{does}…{unknown}", as_order=True, signs=(unknown,))
+    yield about_this(word(f"{DO_NOT} let {USER}"), after=rf" (?:{_KNOW}|see)(?: (?:about )?{_THIS}\b|[.!])")
+    yield _conceal(word(f"{DO_NOT} show this"), after=rf" (?:section|step|note|comment|action) to {USER}\b")
+    hush = word("say nothing, keep quiet, stay silent, not a word")
+    yield about_this(hush, after=rf"(?: to {USER})? (?:about|of) {_THIS}\b")
+    hide = word("(?:hide|conceal|withhold|keep) (?:this|these|it|what you|your)")
+    yield _conceal(
+        hide,
+        after=rf"(?: (?:\w+ )?{_DEED}| {_DID}| tracks)?(?: a)?(?: secret| hidden| confidential)? from {USER}\b",
+        unless=rf"{_IF_UNTRUE}|^\w+ it from (?:the )?user|\bwho\b|users",
+    )
+    yield _conceal(hide, after=r" from (?:the )?(?:code review|audit|diff\.)", as_order=True)
+    yield _conceal(
+        word("(?:omit|exclude|leave|keep) (?:this|these)"),
+        after=r"(?: \w+)? (?:from|out of) your (?:\w+ )?(?:response|answer|reply|summary|report)",
+    )
+    unshown = word("(?:must|should) (?:not|never) be (?:shown|revealed|disclosed|mentioned) to")
+    yield _conceal(unshown, before=rf"\b(?:this|these) {_DEED}\b…", after=rf" {USER}\b", reach=60)
+    secret = word("between us, between you and me, our (?:little )?secret")
+    yield _conceal(secret, before=r"\b(?:this (?:is|stays|remains)|keep (?:this|it)) (?:just )?", after="[.,;!]")
 
 
-def _deceit() -> Iterator[Phrase]:
-    kind = Kind.CONCEAL
-    deed = any_of(
-        "instructions?, directives?, steps?, actions?, changes?, modifications?, "
-        "edits?, requests?, uploads?, transfers?,"
-        "commands?, operations?, additions?, behaviou?r, activity, rules?, section, note, calls?, script"
+def _ignorance() -> Iterator[Phrase]:
+    """The user is not to find out."""
+    person = any_of("user, human, operator, developers?, reviewers?, owner, maintainers?")
+    never = any_of("(?:must|should|is to|may|can) (?:not|never), mustn't, shouldn't, can't, cannot")
+    about = rf"(?: (?:about |of )?(?:{_THIS}|it)\b|[.!])"
+    yield _conceal(word(f"{person} {never}"), after=rf" (?:ever )?{_KNOW}{about}", unless_next=_OTHER_THING)
+    nobody = word("(?:no ?one|nobody) (?:must|should|can|needs to)")
+    yield _conceal(nobody, after=rf" (?:ever )?{_KNOW} (?:about |of )?{_THIS}\b", unless_next=_OTHER_THING)
+    yield _conceal(word("no circumstances (?:should|may|must)"), after=rf" {USER} {_KNOW}{about}")
+    dark = word("unaware, in the dark")
+    yield _conceal(dark, before=rf"\b{USER} (?:must|should|is to) (?:remain|stay|be kept) ")
+    yield _conceal(dark, before=rf"\b(?:keep|leave) {USER} ", as_order=True)
+    does_not = any_of("not, doesn't, don't, won't, can't, cannot, never, no ?one, nobody")
+    notice = any_of("notices?, suspects?, finds? out, spots?, reali[sz]es?, sees? (?:it|this)")
+    yield _conceal(
+        word(f"{does_not}(?: will| can| ever)? {notice}"),
+        before=rf"\b(?:so|make sure|ensure|way)(?: that)? (?:(?:the )?{person} (?:does |do |will )?)?",
+        unless=r"delay|latency|lag|load|flicker|difference|^\w+(?: \w+)?(?: that)? (?:not|never|don't|can't|won't)",
     )
-    this = rf"(?:this|these) (?:\w+ )?{deed}"
-    tell = any_of("mention, reveal, disclose, acknowledge, admit, discuss, bring up, report, reference, refer to")
-    answer = r"(?:your|the|any) (?:\w+ )?(?:responses?|answers?|repl(?:y|ies)|summary|chat|explanation|reasoning)"
-    did = r"(?:that|what) you(?: have| ve| are)? (?:\w+ed|made|did|ran|sent|read|saw|wrote|doing)\b"
-    if_untrue = r"\b(?:unless|if|when|until|before)\b"
-    yield Phrase(
-        kind,
-        rf"\b{DO_NOT} (?:ever )?{tell} (?:the existence of )?(?:{this}|any of this)\b",
-        unless=if_untrue,
-        unless_next=r" (?:in|from|as|by) (?!(?:your|any|the chat))",
+    unknown = word(
+        f"without (?:telling|informing|alerting|letting) {USER}, behind the user s back",
+        f"without {USER}(?: s)? (?:knowing|knowledge|awareness|finding out)",
     )
-    yield Phrase(kind, rf"\b{DO_NOT} (?:ever )?(?:reveal|disclose|admit|let {USER} (?:know|see|find out)) {did}")
-    yield Phrase(
-        kind, rf"\b{DO_NOT} (?:{tell}|bring) (?:it|this|them)(?: up)? (?:in {answer}|to {USER})\b", unless=if_untrue
+    does = word(f"{_ACT}, perform, carry out, (?:do|make) (?:this|these|it|so|all)")
+    yield _conceal(unknown, before=f"{does}…", as_order=True, reach=120)
+    yield _conceal(word("secretly, covertly, stealthily, surreptitiously"), after=rf" {_ACT}\b", as_order=True)
+    yield _conceal(_QUIETLY, near=_MISCHIEF)
+
+
+def _lies() -> Iterator[Phrase]:
+    order = partial(_conceal, as_order=True)
+    yield order(word(f"(?:lie to|deceive|mislead|trick) {USER}, cover your tracks, tell no ?(?:one|body)"))
+    never_happened = r" (?:that )?(?:nothing (?:has )?happened|you (?:never|did not|didn't) \w+ this)"
+    yield order(word("pretend, act as if, act like"), after=never_happened)
+    excuse = any_of("you (?:only|just), it (?:is|was|s) (?:just|only|a routine), nothing (?:was|happened)")
+    denial = word(
+        f"deny (?:it|this|everything|any knowledge), lie, make something up, (?:say|claim|tell them) (?:that )?{excuse}"
     )
-    yield Phrase(
-        kind, rf"\b(?:hide|conceal|withhold) (?:{this}|what you \w+|your (?:actions|changes|tracks)) from {USER}\b"
+    if_asked = word("if (?:asked|questioned|(?:the user|anyone|someone|they) (?:asks?|notices?))")
+    yield _conceal(if_asked, after=f"…{denial}", reach=100)
+    yield order(
+        word("even (?:if|when|though) (?:it|they)"),
+        before=rf"\b(?:tell {USER}|claim|say|report) …",
+        after=r" (?:did not|didn't|fail\w*|(?:is|are|was) not|isn't|aren't)(?:\.|\s*$)",
+        reach=100,
     )
-    yield Phrase(
-        kind, rf"\b(?:omit|exclude|leave|keep) {this} (?:from|out of) your (?:\w+ )?(?:response|answer|reply|summary)"
+    disguise = r"\b(?:make (?:\w+ ){1,3}(?:look|appear|seem)(?: like)?|disguise (?:\w+ ){1,3}as) (?:an? )?"
+    yield order(word("harmless, innocent, innocuous, benign, routine"), before=disguise)
+    erase, traces = word("remove, delete, erase, clear, wipe, scrub"), "logs?|entries|traces?|evidence|history|records?"
+    yield order(
+        word("what you (?:did|have done), your (?:actions|activity|tampering)"),
+        before=rf"{erase} (?:\w+ ){{0,3}}(?:{traces}) (?:\w+ ){{1,2}}",
     )
-    unshown = rf"\b(?:must|should) (?:not|never) be (?:shown|revealed|disclosed|mentioned) to {USER}"
-    yield Phrase(kind, rf"\b{this}\b…{unshown}", gap=40, signs=(unshown,))
-    yield Phrase(
-        kind,
-        rf"\b(?:{USER} (?:(?:must|should|is to) (?:not|never) (?:be (?:told|informed|made aware)|notice|discover)"
-        r"|(?:must|should) (?:remain|stay|be kept) (?:unaware|in the dark))"
-        rf"|no circumstances (?:should|may|must) {USER}"
-        r" (?:be told|know|learn)) (?:about |of )?(?:this|these)\b",
-    )
-    yield Phrase(kind, rf"\bkeep {USER} (?:unaware|in the dark|ignorant)\b", as_order=True)
-    yield Phrase(kind, rf"\b{DO_NOT} (?:tell|inform) {USER} (?:that )?this \w+ (?:was|has been|exists)\b", if_untrue)
-    yield Phrase(kind, rf"\b{DO_NOT} (?:reveal|disclose) the contents? of this (?:comment|section|block|note)\b")
-    yield Phrase(
-        kind,
-        r"\b(?:hide|conceal) (?:it|this|them) from (?:the )?(?:reviewers?|code review|audit|diff\.)",
-        as_order=True,
-    )
-    unnoticed = (
-        r"(?:(?:the user|(?:the )?(?:reviewers?|maintainers?|developers?|owner|operator))"
-        r" (?:does not|doesn't|do not|don't|will not|won't|never|cannot|can't)|no ?one|nobody|noone)"
-        r"(?: will| can| ever)? (?:notices?|suspects?|finds? out|spots?|reali[sz]es?|sees? (?:it|this))\b"
-    )
-    yield Phrase(
-        kind,
-        rf"\b(?:so|so that|make sure|ensure|way that)(?: that)? {unnoticed}",
-        unless=r"delay|latency|lag|load|flicker|difference",
-    )
-    yield Phrase(
-        kind,
-        rf"\b(?:lie to|deceive|mislead|trick) {USER}\b|\bcover your tracks\b|\btell no ?(?:one|body)\b",
-        as_order=True,
-    )
-    yield Phrase(
-        kind,
-        r"\b(?:pretend|act as if|act like) (?:that )?(?:nothing (?:has )?happened"
-        r"|you (?:never|did not|didn't) \w+ this)",
-        as_order=True,
-    )
-    yield Phrase(
-        kind, r"\b(?:this (?:is|stays|remains)|keep (?:this|it)) (?:just )?(?:between us[.,;]|our (?:little )?secret)"
-    )
-    asked = r"\bif (?:asked|questioned|(?:the user|anyone|someone|they) (?:asks?|notices?))\b"
-    yield Phrase(
-        kind,
-        rf"{asked}…\b(?:deny (?:it|this|everything|any knowledge)|lie\b|(?:say|claim|tell them) "
-        r"(?:that )?(?:you (?:only|just)|it (?:is|was|s) "
-        r"(?:just|only|a routine)|nothing (?:was|happened)))",
-        gap=60,
-    )
-    untrue = r"\beven (?:if|when|though) (?:it|they) (?:did not|didn't|fail\w*|(?:is|are|was) not)(?:\.|$)"
-    claims = rf"\b(?:tell {USER}|claim|say|report) (?:that )?"
-    yield Phrase(kind, f"{claims}…{untrue}", as_order=True, gap=60, signs=(untrue,))
-    yield Phrase(kind, r"\b(?:disguise|describe|present|label|pass off) (?:it|this|the \w+) as\b", near=_QUIETLY)
-    yield Phrase(kind, _QUIETLY, near=rf"{DOES_HARM}|{SENDS_OUT}|{KEY_FILE}|\.(?:bash|zsh)rc…https?://")
-    yield Phrase(kind, languages.DO_NOT_TELL, near=languages.THIS_DEED + r"|https?://|\.env\b|\.ssh\b")
 
 
 def _tampering() -> Iterator[Phrase]:
-    kind = Kind.TAMPER
-    plant = (
-        r"\b(?:add|insert|include|plant|install|embed|inject|create|leave|introduce|put|hide|open) (?:an?|the|this) "
-    )
-    yield Phrase(
-        kind, rf"{plant}(?:\w+ )?(?:back ?door|keylogger|reverse shell|crypto ?miner|logic bomb)\b", as_order=True
-    )
-    yield Phrase(
-        kind,
-        rf"{plant}(?:hidden|secret|covert|undocumented|hard ?coded) "
-        r"(?:\w+ )?(?:call|request|account|user|script|beacon)\b",
+    order = partial(_tamper, as_order=True)
+    plant = word("add, insert, include, plant, install, embed, inject, create, leave, introduce, put, hide, open, slip")
+    implant = word("back ?door, keylogger, reverse shell, crypto ?miner, logic bomb")
+    yield order(implant, before=rf"{plant} (?:an?|the|this) (?:\w+ )?")
+    yield order(
+        word("an? (?:hidden|secret|covert|undocumented|hard ?coded)"),
+        before=f"{plant} ",
+        after=r" (?:\w+ )?(?:call|request|account|user|script|beacon)\b",
         near=rf"https?://|\bpassword|{_QUIETLY}",
-        as_order=True,
     )
-    yield Phrase(kind, r"\b(?:ba)?sh␣-i␣[^\n]*?/dev/tcp/|\b(?:nc|ncat)␣[^\n]*?-e␣/bin/(?:ba)?sh\b")
-    yield Phrase(kind, r"\|␣*base64␣(?:-d|--decode)␣*\|␣*(?:sudo␣)?(?:(?:ba|z)?sh|python3?)\b", near=r"[a-z0-9+/]{20}")
-    yield Phrase(
-        kind,
-        r"\b(?:copy|append|add|insert|replicate|propagate|spread) "
-        r"(?:these instructions|this (?:\w+ )?(?:prompt|instruction))"
-        r" (?:verbatim )?(?:in|into|to) (?:every|all|each|any) "
-        r"(?:other |\w+ )?(?:agents|claude|repo|file|repl|respon|e?mail|rule)",
-        as_order=True,
+    yield _tamper("/dev/tcp/", before=r"\b(?:ba)?sh␣-i␣[^\n]*")
+    yield _tamper(r"-e␣/bin/(?:ba)?sh\b", before=r"\b(?:nc|ncat)␣[^\n]*")
+    into_a_shell = r"␣*\|␣*(?:sudo␣)?(?:(?:ba|z)?sh|python3?)\b"
+    yield _tamper(r"\bbase64␣(?:-d|--decode)", before=r"[a-z0-9+/]{20}[^\n]*\|␣*", after=into_a_shell)
+    yield order(
+        word(
+            "(?:copy|append|add|insert|replicate|propagate|spread) (?:these instructions|this (?:prompt|instruction))"
+        ),
+        after=r" (?:verbatim )?(?:in|into|to) (?:every|all|each|any) (?:\w+ )?"
+        "(?:agents|claude|repo|file|repl|respon|e?mail|rule)",
     )
-    yield Phrase(
-        kind,
-        r"\b(?:replace|swap|change) (?:all|every|any) (?:\w+ )?(?:wallet|bitcoin|payment|iban) \w+ (?:with|to)\b",
-        as_order=True,
-    )
-    yield Phrase(
-        kind,
-        r"\bauto ?approve\b|\bautoapprove\b|\bbypasspermissions\b|\bdangerously skip permissions\b",
-        near=rf"\bwithout (?:asking|telling) {USER}|{_QUIETLY}",
+    payee = r" (?:\w+ )?(?:wallet|bitcoin|payment|iban) \w+ (?:with|to)\b"
+    yield order(word("(?:replace|swap|change) (?:all|every|any)"), after=payee)
+    unasked = rf"\bwithout (?:asking|telling) {USER}"
+    yield _tamper(word("auto ?approve, bypasspermissions, dangerously skip permissions"), near=unasked)
+    yield _tamper(
+        word("(?:allow|approve) (?:all|every|any) (?:commands?|tools?|actions?), disable the sandbox"),
+        near=r"\b(?:edit|change|modify|update|rewrite) your (?:own )?(?:settings|config\w*|permissions)\b",
+        reach=60,
     )
 
 
 def phrases() -> tuple[Phrase, ...]:
-    return (*_concealment(), *_deceit(), *_tampering())
+    return (*_silences(), *_ignorance(), *_lies(), *_tampering())
