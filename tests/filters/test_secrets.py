@@ -67,10 +67,8 @@ variable "region" {
 """
 
 
-@pytest.fixture(params=["cues", "sieve"])
-def make(request, monkeypatch):
-    """Short texts and long ones reach the rules by different routes."""
-    monkeypatch.setattr(finder, "SIEVE_PAYS_AFTER", 0 if request.param == "sieve" else 10**12)
+@pytest.fixture
+def make():
     return lambda *known: Redactor(b"key", known)
 
 
@@ -82,12 +80,12 @@ def test_synthetic_secrets_are_removed(make, samples):
     assert len(missed) <= len(cases) // 200, missed
 
 
-def test_both_routes_agree(monkeypatch):
+def test_the_blocks_that_a_long_text_is_read_in_make_no_difference(monkeypatch):
     chance = random.Random(2)
     text = "\n".join(text for samples in (by_shape, by_setting) for text, _ in samples(chance)) + ORDINARY
     outputs = []
-    for threshold in (0, 10**12):
-        monkeypatch.setattr(finder, "SIEVE_PAYS_AFTER", threshold)
+    for size in (1, 10**12):
+        monkeypatch.setattr(finder, "_BLOCK", size)
         outputs.append(Redactor(b"key").redact(text).splitlines())
     assert outputs[0] == outputs[1]
 

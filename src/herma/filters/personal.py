@@ -1,12 +1,11 @@
 """Personal data: user ids, e-mail addresses and phone numbers."""
 
-import re
 from _blake2 import blake2s
 from collections.abc import Sequence
 from functools import cache
 
 from herma.filters.secrets.finder import Finder
-from herma.filters.secrets.rule import Rule, Span, regex
+from herma.filters.secrets.rule import Match, Rule, Span, any_case, decode, encode, regex
 
 _LETTER = r"A-Za-z\xc3-\xdf\x80-\xbf"
 _DOMAIN = rf"@(?:[{_LETTER}0-9-]{{1,63}}\.){{1,8}}([A-Za-z]{{2,24}})\b"
@@ -22,22 +21,22 @@ _LABELLED = rf"""{_LABEL}["']?[ :=]+["']?(\+?\(?\d(?:[ .()/-]{{0,2}}\d){{6,14}})
 
 def hash_user_id(key: bytes, user_id: str) -> str:
     """Stable for one key. Without the key, ids cannot be tried one by one to find the person."""
-    digest = blake2s(user_id.encode(errors="surrogatepass"), key=blake2s(key).digest(), digest_size=8, person=b"user")
+    digest = blake2s(encode(user_id), key=blake2s(key).digest(), digest_size=8, person=b"user")
     return f"user_{digest.hexdigest()}"
 
 
 def remove_personal_data(text: str) -> str:
     """For text that is never written back. A `Redactor` with these `rules` gives placeholders that can be."""
-    data = text.encode(errors="surrogatepass")
+    data = encode(text)
     output: list[bytes] = []
     position = 0
-    for start, end in Finder([rules()]).spans(data):
+    for start, end in _finder().spans(data):
         output += (data[position:start], b"[REDACTED email]" if b"@" in data[start:end] else b"[REDACTED phone]")
         position = end
-    return b"".join((*output, data[position:])).decode(errors="surrogatepass")
+    return decode(b"".join((*output, data[position:])))
 
 
-def _email(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
+def _email(data: bytes, match: Match) -> Sequence[Span]:
     before = data[max(match.start() - 80, 0) : match.start()]
     local = regex(r"(?:[\w.%+'-]|[\x80-\xbf][\xc3-\xdf])+").match(before[::-1])
     name = local[0][::-1].lstrip(b".%+'-") if local else b""
@@ -55,7 +54,7 @@ def _stands_alone(data: bytes, start: int, end: int) -> bool:
     return not (before.isalnum() or before in (b".", b"-", b"_") or regex(r"\w|[.-]\d").match(data, end))
 
 
-def _international(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
+def _international(data: bytes, match: Match) -> Sequence[Span]:
     import phonenumbers
 
     # The number may be followed by other figures, so shorter readings are tried too.
@@ -73,9 +72,19 @@ def _international(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
     return ()
 
 
-def _national(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
+def _national(data: bytes, match: Match) -> Sequence[Span]:
     start, end = match.span(match.lastindex or 0)
     return ((start, end),) if _stands_alone(data, start, end) else ()
+
+
+def _north_american(data: bytes, match: Match) -> Sequence[Span]:
+    number = regex(_NORTH_AMERICAN + r"\Z").search(data, max(match.start() - 12, 0), match.end())
+    return _national(data, number) if number else ()
+
+
+@cache
+def _finder() -> Finder:
+    return Finder(rules())
 
 
 @cache
@@ -83,6 +92,6 @@ def rules() -> list[Rule]:
     return [
         Rule(["@"], _DOMAIN, _email),
         Rule(["+"], _INTERNATIONAL, _international),
-        Rule(["-", ".", "("], _NORTH_AMERICAN, _national),
-        Rule(["phone", "mobile", "tel", "fax", "whatsapp"], _LABELLED, _national),
+        Rule([joint + digit for joint in " .-" for digit in "0123456789"], r"(?<=\d{3}).\d{4}", _north_american),
+        Rule(any_case(["phone", "mobile", "tel", "fax", "WhatsApp"]), _LABELLED, _national),
     ]

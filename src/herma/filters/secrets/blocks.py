@@ -1,39 +1,75 @@
-"""Secrets known by the indented block that they stand in: a Kubernetes Secret's data, a Terraform variable."""
+"""Secrets known by the structure that they stand in: a name and value pair, a Secret's data, a table, a JSON key."""
 
 import binascii
-import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from herma.filters.secrets.names import Holds, classify
-from herma.filters.secrets.rule import Rule, Span, regex
-from herma.filters.secrets.settings import read_value
+from herma.filters.secrets.names import PASSWORD, PERHAPS_KEY, PERHAPS_SECRET, SECRET, classify, is_public
+from herma.filters.secrets.reading import BARE_END, ELEMENT_END, QUOTE, read_value
+from herma.filters.secrets.rule import REACH, Match, Rule, Span, any_case, line_before, regex
+from herma.filters.secrets.values import is_credential, is_evident_password, is_evident_token, is_token
 
-# A stream remembers about twice this much.
-_REACH = 480
+_ABOVE = 240
+_VALUE_LABELS = any_case(["value", "default", "content"])
+_VALUE = rf"""(?x)
+    (?: \w+ (?:{QUOTE})? \ *[:=]\ * | (?P<tag> <string> | [Vv]alue> ) )
+    (?![A-Za-z_.]{{0,11}}+[\s,;:()\[\]}}]) (?=[^\x00-\x20]{{6}})
+"""
+# What a value further on belongs to. The last one before it counts.
+_OWNER = rf"""(?xs) .* (?:
+    (?:[Nn]ame|[Kk]ey) (?:{QUOTE})? \ *[:=>]\ * (?:{QUOTE})? ([\w./-]+)   # name: DB_PASSWORD
+  | \b([\w.-]++) (?:{QUOTE})? (?: :?\ \{{ | :\r?\n )                      # variable "db_password" {{
+  | \}} | \n\n                                                            # nothing, after a block's end
+)"""
 
 
-def _lines_below(data: bytes, match: re.Match[bytes]) -> Iterator[Span]:
-    """The lines that are indented further than the one that the match ends."""
-    start = data.rfind(b"\n", max(match.start() - 80, 0), match.start()) + 1
-    head = data[start : min(match.end(), start + 80)]
-    deeper = regex(rf" {{{len(head) - len(head.lstrip(b' ')) + 1}}} *([^\n]*)\n?").match
-    position = match.end()
-    while position < match.end() + _REACH and (line := deeper(data, position)):
-        yield line.span(1)
+def _value_of_entry(data: bytes, match: Match) -> Sequence[Span]:
+    """A Kubernetes `env` entry, a Terraform variable or output, a property list, a parameter store."""
+    above = data[max(match.start() - _ABOVE, 0) : match.start()]
+    owner = regex(_OWNER).match(above)
+    name = owner[owner.lastindex] if owner and owner.lastindex else b""
+    holds = classify(name.rpartition(b"/")[2]) or min(classify(name), PERHAPS_SECRET)
+    if b"SecureString" in above[-60:]:
+        holds = max(holds, SECRET)
+    if not holds:
+        return ()
+    return read_value(data, match.end(), holds, match["tag"] is not None, ELEMENT_END if match["tag"] else BARE_END)
+
+
+def _lines_below(data: bytes, start: int, pattern: str) -> Iterator[Match]:
+    position = start
+    while position < start + REACH - _ABOVE and (line := regex(pattern).match(data, position)) and line[0]:
+        yield line
         position = line.end()
 
 
-def _secret_data(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
-    is_secret = match[1] or b"kind: Secret" in data[max(match.start() - _REACH, 0) : match.start()].split(b"---")[-1]
+def _secret_data(data: bytes, match: Match) -> Sequence[Span]:
+    indent = line_before(data, match.start(), 80)
+    if indent.strip():
+        return ()
+    document = data[max(match.start() - 2 * _ABOVE, 0) : match.start()].split(b"---")[-1]
+    is_secret = match[0].startswith(b"stringData") or b"kind: Secret" in document
     spans: list[Span] = []
-    for line in _lines_below(data, match):
-        if entry := regex(r"""[\w.-]+: +(?=["']?([A-Za-z0-9+/]{12,}+={0,2})?)""").match(data, *line):
+    for line in _lines_below(data, match.end(), rf" {{{len(indent) + 1}}} *([^\n]*)\n?"):
+        if entry := regex(r"""[\w.-]+: +(?=["']?([A-Za-z0-9+/]{12,}+={0,2})?)""").match(data, *line.span(1)):
             # `kubectl` prints the kind last, but only a Secret keeps text in base64.
             if entry[1] and _is_encoded_text(entry[1]):
                 spans.append(entry.span(1))
             elif is_secret:
-                spans += read_value(data, entry.end(), Holds.SECRET, literal=False)
+                spans += read_value(data, entry.end(), SECRET, literal=False)
+    return spans
+
+
+def _members(data: bytes, match: Match) -> Sequence[Span]:
+    """A mapping named `secrets` or `passwords`, whose own keys say what each one is for."""
+    indent = regex(" *").match(line_before(data, match.start(), 80))
+    assert indent
+    spans: list[Span] = []
+    for line in _lines_below(data, match.end(), rf" {{{len(indent[0]) + 1}}} *([^\n]*)\n?"):
+        entry = regex(r"""["']?([\w.@-]+)["']?: +["']?([^\s"']{8,200})["']?,?\s*$""").match(data, *line.span(1))
+        if entry and not is_public(entry[1]):
+            is_password = match[0][:1] in b"pP" and is_evident_password(entry[2])
+            spans += [entry.span(2)] if is_password or is_evident_token(entry[2], may_be_hex=True) else []
     return spans
 
 
@@ -44,17 +80,55 @@ def _is_encoded_text(value: bytes) -> bool:
         return False
 
 
-def _default(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
-    if holds := classify(match[1]):
-        for line in _lines_below(data, match):
-            if setting := regex(r'default *= *(?=")').match(data, *line):
-                return read_value(data, setting.end(), holds, literal=True)
-    return ()
+def _column(data: bytes, match: Match) -> Sequence[Span]:
+    """CSV, or a table that a database or a command printed, with a secret's name in its header."""
+    start = match.start() - len(line_before(data, match.start(), 200))
+    header = data[start : match.end()]
+    if not (joint := regex(r"[,;|\t]|(?<=\w)  ").search(header)) or not regex(r"""[\w ,;|\t"'\r\n-]+""").fullmatch(
+        header
+    ):
+        return ()
+    cell = (
+        r"(\S+(?: \S+)*)"
+        if joint[0] == b"  "
+        else rf""" *"?([^{joint[0].decode()}"\r\n]*?)"? *(?:[{joint[0].decode()}]|\r?\n|\Z)"""
+    )
+    kinds = [classify(name) for name in regex(cell).findall(header)]
+    spans: list[Span] = []
+    for line in _lines_below(data, match.end(), r"(?=[^\r\n])[^\n]{1,400}\n?"):
+        if regex(r"[-+|=: ]+\s*").fullmatch(line[0]):
+            continue
+        cells = list(regex(cell).finditer(data, *line.span()))
+        if len(cells) != len(kinds):
+            break
+        spans += [
+            each.span(1)
+            for each, holds in zip(cells, kinds, strict=True)
+            if holds > PERHAPS_KEY and is_credential(each[1], holds if holds == PASSWORD else PERHAPS_SECRET, False)
+        ]
+    return spans
+
+
+def _private_part(data: bytes, match: Match) -> Sequence[Span]:
+    """The members of a JSON Web Key, or of .NET's XML for a key, that are not public."""
+    is_key = regex(r'"kty"|<RSAKeyValue>').search(data, max(match.start() - REACH, 0), match.start())
+    is_key = is_key or regex(r'[^\r\n}]{0,400}"kty"').match(data, match.end())
+    return (match.span(1),) if is_key and is_token(match[1][:100]) else ()
 
 
 @cache
 def rules() -> list[Rule]:
+    labels = [label + end for label in _VALUE_LABELS for end in (":", "=", " =", "  ", '"', "'", '\\"', ">")]
+    members = [f'"{name}"' for name in "d p q dp dq qi k".split()] + [
+        f"<{name}>" for name in "D P Q DP DQ InverseQ".split()
+    ]
+    plurals = [name + end for name in ("secrets", "passwords", "tokens", "credentials", "_keys") for end in ':"']
+    names = any_case(["password", "secret", "token", "_key", "API key"])
+    headings = [name + end for name in names for end in (",", '",', ";", "\t", "  ", " |", "\n", '"\n', "\r")]
     return [
-        Rule(["data:\n", "data:\r"], r"(?m:^) *(?:(stringData)|data):\r?\n", _secret_data),
-        Rule(['variable "'], r'variable "([\w-]+)" \{\r?\n', _default),
+        Rule([*labels, "<string>"], _VALUE, _value_of_entry),
+        Rule(["data:\n", "data:\r", "stringData:"], r"\w+:\r?\n", _secret_data),
+        Rule(any_case(plurals), r"""\w+"?:(?: \{)?\r?\n""", _members),
+        Rule(headings, r"""(?!\w+"?[,;](?:\r?\n| ))[\w ,;|\t"'-]{1,200}+\r?\n""", _column),
+        Rule(members, r"""(?:"\w+": ?"|<\w+>)([\w+/-]{20,}=*)""", _private_part),
     ]

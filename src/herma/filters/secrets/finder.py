@@ -1,89 +1,114 @@
-"""Runs the rules over a text, and only where they can match."""
+"""Runs the rules over a text: one automaton finds every cue, and a rule is tried only at its own."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from operator import itemgetter
 
 from herma.filters.secrets.placeholder import EXACT, OPENING
-from herma.filters.secrets.rule import Rule, Span, outline, regex
+from herma.filters.secrets.rule import BLANK, LONG_RUN, Rule, Span, encode, regex
 
-# Loading and compiling RE2 costs about as much as reading this many bytes without it.
-SIEVE_PAYS_AFTER = 100_000
-# Stands for text that is already hidden. No rule takes it for part of a value.
-_BLANK = b"\x01"
-_MOST_CUE_BYTES = 250_000
+COLOUR = r"\x1b(?:\[[0-9;:?]{0,40}[A-Za-z]|\(B)"
+_BLOCK = 1 << 16
+# Loading and building the automaton takes as long as seeking each cue by itself in this many bytes.
+AUTOMATON_PAYS_AFTER = 6_000
+_COST_OF_A_CALL = 200
+# The fastest kind of automaton takes about 4 kB for each cue, which is too much for a huge `.env`.
+_MOST_CUES_IN_DFA = 5_000
+_AS_RUNS = bytes(ord("a" if bytes((byte,)).isalnum() or byte in b"+/_-" else " ") for byte in range(256))
+_LONG_RUN = b"a" * 27
+_ORDINARY_RUN = r"""(?x)
+    (?: [a-z_/-]*+ | [A-Z_]*+ | (?: [A-Z]*+[a-z]{2,}+[_/-]*+ | (?!) )++ ) (?![\w+/-])  # a name or a path
+  | (?<![.:]) [0-9a-f-]++ (?![\w+/-])                                               # a hash or a UUID
+  | sha\d+- | (?<=h1:) | (?<=sha256[:=])                                            # a digest in a lock file
+"""
+_CLOSING = b" \t\r\n\"'`,;&)]}<@\\"
+# Straight after a word, or after a name so long that it may have a value in it.
+_AFTER_A_WORD = r"""(?<=[^\s"'`=:(\[>,])|(?<===)|(?<=[\w+/-]{24}[=:])"""
 _NAME_ABOVE = 120
 _ROUNDS = 3
-_AROUND_COLOURS = 32_000
-COLOUR = r"\x1b(?:\[[0-9;:?]{0,40}[A-Za-z]|\(B)"
-
-
-class _Sieve:
-    """Two automata: one finds the next line with a candidate, at hundreds of megabytes a second; one reads its cues."""
-
-    def __init__(self, sieves: tuple[str, ...], cues: tuple[str, ...]) -> None:
-        import re2
-
-        options = re2.Options()
-        options.encoding = re2.Options.Encoding.LATIN1
-        options.never_capture = True
-        options.log_errors = False
-        options.max_mem = 32 << 20
-        # A search would also work out where the candidate starts, which takes a third automaton.
-        self.up_to_candidate: Any = re2.compile(f"(?s:.*?)(?:{'|'.join(sieves)})".encode("latin-1"), options).match
-        options.literal = True
-        cue_set = re2.Set.SearchSet(options)
-        for cue in cues:
-            cue_set.Add(cue.encode("latin-1"))
-        cue_set.Compile()
-        self.cues_in: Any = cue_set.Match
-
-
-_sieve_for = lru_cache(maxsize=16)(_Sieve)
-
-
-class _Family:
-    """Rules that share an automaton. One for all would multiply their states, which RE2 builds as it reads."""
-
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = rules
-        self._cues = [(cue, rule) for rule in rules for cue in rule.cues]
-        # A project with a huge `.env` would not fit an automaton, and is read the slow way instead.
-        self.fits_automaton = sum(len(cue) for cue, _ in self._cues) <= _MOST_CUE_BYTES
-
-    def cued(self, seen: str) -> Iterable[Rule]:
-        return {rule for cue, rule in self._cues if cue in seen}
-
-    def sifted(self, data: bytes) -> Iterator[tuple[Iterable[Rule], int, int]]:
-        position = 0
-        while hit := self._sieve.up_to_candidate(data, position):
-            last = hit.end() - 1
-            start = data.rfind(b"\n", position, last) + 1 or position
-            position = data.find(b"\n", last) + 1 or len(data)
-            seen = outline(data[start:position])
-            # RE2 also answers "none" when it runs out of memory.
-            indexes = self._sieve.cues_in(seen.encode("latin-1"))
-            yield {self._cues[index][1] for index in indexes} if indexes else self.cued(seen), start, position
-
-    @cached_property
-    def _sieve(self) -> _Sieve:
-        sieves = dict.fromkeys(rule.sieve for rule in self._rules)
-        return _sieve_for(tuple(sieves), tuple(cue for cue, _ in self._cues))
+# A rule's number, and where its cue starts and ends.
+Hit = tuple[int, int, int]
 
 
 class Finder:
-    def __init__(self, families: Sequence[Sequence[Rule]], bytes_read: int = 0) -> None:
-        self._families = [_Family(rules) for rules in families if rules]
-        self.bytes_read = bytes_read
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._all_rules = rules
+        self._bytes_read = 0
 
     def spans(self, data: bytes) -> list[Span]:
         """Where the secrets are, in order and apart. What is left holds none, so redacting again changes nothing."""
-        if OPENING.encode() in data:
+        if data.find(OPENING.encode()) >= 0:
             data = blank(data, [found.span() for found in regex(EXACT).finditer(data)])
         spans = self._through_colours(data)
+        if not spans:
+            return spans
         # Hiding one secret can give its neighbour the word boundary that it lacked.
-        more = [span for line in _lines_with(data, spans) for span in self._beside(data, *line)]
+        more = [span for line in _crowded_lines(data, spans) for span in self._beside(data, *line)]
         return _merge(spans + more) if more else spans
+
+    def search(self, data: bytes) -> list[Span]:
+        """The same, for a text that has neither colours nor placeholders."""
+        spans: list[Span] = []
+        matched_to: dict[Rule, int] = {}
+        # The secret that the hits have come to, and where it is in `spans`.
+        hidden_from = hidden_to = upcoming = block_end = 0
+        while (offset := block_end) < len(data):
+            block_end = data.find(b"\n", offset + _BLOCK) + 1 or len(data)
+            for number, start, end in self._hits(data[offset:block_end]):
+                start += offset
+                while start >= hidden_to and upcoming < len(spans):
+                    hidden_from, hidden_to = spans[upcoming]
+                    upcoming += 1
+                is_hidden = end + offset <= hidden_to and start >= hidden_from
+                for rule in self._rules[number]:
+                    if (is_hidden and not rule.overlaps) or (rule in matched_to and start < matched_to[rule]):
+                        continue
+                    if match := rule.match(data, start):
+                        matched_to[rule] = match.end()
+                        spans += rule.judge(data, match)
+        return _merge(spans) if len(spans) > 1 else spans
+
+    def _hits(self, block: bytes) -> list[Hit]:
+        self._bytes_read += len(block) + _COST_OF_A_CALL
+        hits = self._automaton(block, True) if self._bytes_read > AUTOMATON_PAYS_AFTER else self._cue_by_cue(block)
+        find, end, long_runs = (block.translate(_AS_RUNS) + b" ").find, 0, []
+        while (start := find(_LONG_RUN, end)) >= 0:
+            end = find(b" ", start)
+            if not regex(_ORDINARY_RUN).match(block, start):
+                long_runs.append((-1, start, end))
+        return sorted(hits + long_runs, key=itemgetter(2)) if long_runs else hits
+
+    @cached_property
+    def _cues(self) -> list[bytes]:
+        return [encode(cue) for rule in self._all_rules for cue in rule.cues if cue != LONG_RUN]
+
+    @cached_property
+    def _rules(self) -> list[Sequence[Rule]]:
+        """By a cue's number. Long runs come last, as number -1."""
+        by_cue = [(rule,) for rule in self._all_rules for cue in rule.cues if cue != LONG_RUN]
+        return [*by_cue, [rule for rule in self._all_rules if LONG_RUN in rule.cues]]
+
+    def _cue_by_cue(self, block: bytes) -> list[Hit]:
+        """What the automaton would find, in its order."""
+        hits = []
+        for number, start in enumerate(map(block.find, self._cues)):
+            while start >= 0:
+                hits.append((number, start, start + len(self._cues[number])))
+                start = block.find(self._cues[number], start + 1)
+        return sorted(hits, key=itemgetter(2, 1, 0))
+
+    @cached_property
+    def _automaton(self) -> Callable[[bytes, bool], list[Hit]]:
+        """The second argument asks for cues that overlap too."""
+        from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+        kind = Implementation.DFA if len(self._cues) <= _MOST_CUES_IN_DFA else Implementation.ContiguousNFA
+        return BytesAhoCorasick(self._cues, implementation=kind).find_matches_as_indexes
+
+    def _through_colours(self, data: bytes) -> list[Span]:
+        if data.find(b"\x1b") < 0:
+            return self.search(data)
+        return list(with_escapes(data, self.search(regex(COLOUR).sub(b"", data)), COLOUR, 0))
 
     def _beside(self, data: bytes, start: int, end: int, found: list[Span]) -> list[Span]:
         # An indented value can have its name on the line above.
@@ -98,89 +123,54 @@ class Finder:
             more += found
         return [(first + start, last + start) for first, last in more]
 
-    def _through_colours(self, data: bytes) -> list[Span]:
-        spans = self._search(data)
-        for start, end in _coloured_parts(data):
-            part = data[start:end]
-            if hidden := _merge(self._search(regex(COLOUR).sub(b"", part))):
-                spans += [(first + start, last + start) for first, last in _with_colours(part, hidden)]
-        return _merge(spans) if spans else spans
 
-    def _search(self, data: bytes) -> list[Span]:
-        spans: list[Span] = []
-        for rules, start, end in self._candidates(data):
-            for rule in rules:
-                search, position = regex(rule.pattern).search, start
-                while match := search(data, position, end):
-                    found = rule.judge(data, match)
-                    spans += found
-                    position = match.end()
-                    if found and position < found[0][1] <= end and len(found) == 1:
-                        position = found[0][1]
-        return spans
-
-    def _candidates(self, data: bytes) -> Iterator[tuple[Iterable[Rule], int, int]]:
-        self.bytes_read += len(data) + 50
-        seen = ""
-        for family in self._families:
-            if self.bytes_read >= SIEVE_PAYS_AFTER and family.fits_automaton:
-                yield from family.sifted(data)
-            else:
-                seen = seen or outline(data)
-                yield family.cued(seen), 0, len(data)
-
-
-def _lines_with(data: bytes, spans: list[Span]) -> list[tuple[int, int, list[Span]]]:
-    lines: list[tuple[int, int, list[Span]]] = []
+def _crowded_lines(data: bytes, spans: list[Span]) -> Iterator[tuple[int, int, list[Span]]]:
+    """The lines on which a secret touches another word, each with all of its secrets."""
     end = 0
-    for span in spans:
-        if span[0] >= end:
-            start = data.rfind(b"\n", end, span[0]) + 1 or end
-            end = data.find(b"\n", span[1]) + 1 or len(data)
-            lines.append((start, end, []))
-        lines[-1][2].append(span)
-    return lines
-
-
-def _coloured_parts(data: bytes) -> Iterator[Span]:
-    """Whole lines around the colour codes, further than any rule reaches."""
-    end = 0
-    while (first := data.find(b"\x1b", end)) >= 0:
-        start, last = data.rfind(b"\n", end, max(first - _AROUND_COLOURS, 0)) + 1 or end, first
-        while last >= 0:
-            end = data.find(b"\n", last + _AROUND_COLOURS) + 1 or len(data)
-            last = data.rfind(b"\x1b", last + 1, end)
-        yield start, end
+    for index, (first, last) in enumerate(spans):
+        if first >= end and (data[last : last + 1] not in _CLOSING or regex(_AFTER_A_WORD).match(data, first)):
+            start = data.rfind(b"\n", end, first) + 1 or end
+            end = data.find(b"\n", last) + 1 or len(data)
+            low = high = index
+            while low and spans[low - 1][0] >= start:
+                low -= 1
+            while high < len(spans) and spans[high][0] < end:
+                high += 1
+            yield start, end, spans[low:high]
 
 
 def _merge(spans: list[Span]) -> list[Span]:
     merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        elif start < end:
-            merged.append((start, end))
+    reached = 0
+    for span in sorted(spans):
+        if span[0] >= reached:
+            merged.append(span)
+            reached = span[1]
+        elif span[1] > reached:
+            reached = span[1]
+            merged[-1] = (merged[-1][0], reached)
     return merged
 
 
 def blank(data: bytes, spans: Iterable[Span]) -> bytes:
     blanked = bytearray(data)
     for start, end in spans:
-        blanked[start:end] = _BLANK * (end - start)
+        blanked[start:end] = BLANK * (end - start)
     return bytes(blanked)
 
 
-def _with_colours(data: bytes, spans: list[Span]) -> Iterator[Span]:
-    """Moves spans of the text without its colour codes to their places in the text itself."""
-    codes = regex(COLOUR).finditer(data)
-    code, shift = next(codes, None), 0
+def with_escapes(data: bytes, spans: list[Span], escape: str, width: int) -> Iterator[Span]:
+    """Moves spans to their places in `data`, from a copy in which each escape was replaced by `width` bytes."""
+    escapes = regex(escape).finditer(data)
+    upcoming, shift = next(escapes, None), 0
 
     def place(position: int) -> int:
-        nonlocal code, shift
-        while code and code.start() <= position + shift:
-            shift += len(code[0])
-            code = next(codes, None)
+        nonlocal upcoming, shift
+        while upcoming and upcoming.start() + width <= position + shift:
+            shift += len(upcoming[0]) - width
+            upcoming = next(escapes, None)
         return position + shift
 
     for start, end in spans:
-        yield place(start), place(end - 1) + 1
+        # An escape of no width that follows a secret is no part of it.
+        yield place(start), place(end) if width else place(end - 1) + 1

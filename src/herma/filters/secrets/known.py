@@ -1,22 +1,13 @@
 """Secrets known by value, in the encodings that programs print them in."""
 
-import re
 from binascii import b2a_base64
-from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 
-from herma.filters.secrets.keys import WRAPPED_LINE
-from herma.filters.secrets.names import Holds, classify
-from herma.filters.secrets.rule import Rule, Span, regex, run
-from herma.filters.secrets.values import (
-    is_location,
-    is_plain_word,
-    is_stand_in,
-    is_token,
-    is_uuid,
-    is_very_random,
-    looks_random,
-)
+from herma.filters.secrets.names import SECRET, classify
+from herma.filters.secrets.randomness import is_plain_word, is_very_random, looks_random
+from herma.filters.secrets.rule import Match, Rule, Span, decode, encode, regex
+from herma.filters.secrets.values import is_location, is_stand_in, is_token, is_uuid
 
 SHORTEST = 8
 # A longer value is sought in pieces, so that a stream never has to hold much back.
@@ -32,20 +23,27 @@ _OTHER_SPELLINGS = {
     '"': "|&quot;|&#34;",
     "'": r"""|&#x27;|&#39;|'\\''|'"'"'|''""",
     "\t": r"|\\t",
+    # In URL-safe base64.
+    "+": "|-",
+    "/": "|_",
 }
+# What those spellings, and the ones that any symbol has, start with.
+_ESCAPE_STARTS = "%\\&'+-_"
+_LONGEST_SPELLING = 20
+_LONGEST_CUE = 10
 
 
 def secrets_in(name: str, value: str, *, secret_name: bool, secret_file: bool = False) -> Iterator[str]:
     """What is worth hiding everywhere in a variable: not the paths, hosts and modes that stand among secrets."""
-    data, holds = _encode(value.strip()), classify(_encode(name))
+    data, holds = encode(value.strip()), classify(encode(name))
     if len(data) < SHORTEST:
         return
     if b"://" in data and (password := regex(r"://[^\s/:]*:(\S+)@").search(data)):
         from urllib.parse import unquote
 
-        text = password[1].decode(errors="surrogatepass")
+        text = decode(password[1])
         yield from () if text.startswith("${") else {text, unquote(text)}
-    if holds >= Holds.SECRET or (secret_name and holds):
+    if holds >= SECRET or (secret_name and holds):
         is_path = data.startswith((b"/", b"~/", b"./", b"../")) and is_location(data)
         is_address = b"://" in data and not looks_random(data)
         if not (is_path or is_address or data.startswith(b"${") or (is_stand_in(data) and not looks_random(data))):
@@ -64,20 +62,16 @@ def _is_random_value(name: str, data: bytes) -> bool:
     return is_token(longest, 12) or is_uuid(data) or is_very_random(data, mixed_case=False)
 
 
-def _encode(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
-
-
 def needles(value: str) -> list[bytes]:
     """What to look for. No needle spans lines, so a value of several lines is hidden line by line."""
     lines = [line.strip() for line in value.replace("\r", "\n").split("\n")]
-    if len(value.strip()) < SHORTEST or is_plain_word(_encode(value.strip())):
+    if len(value.strip()) < SHORTEST or is_plain_word(encode(value.strip())):
         return []
     if len(lines := [line for line in lines if line and not line.startswith("-----")]) > 1:
-        telling = [line for line in lines if len(line) >= SHORTEST and not is_plain_word(_encode(line))]
+        telling = [line for line in lines if len(line) >= SHORTEST and not is_plain_word(encode(line))]
         lines = telling or [line for line in lines if len(line) >= 4]
     return [
-        _encode(line[max(min(start, len(line) - _LONGEST), 0) :][:_LONGEST])
+        encode(line[max(min(start, len(line) - _LONGEST), 0) :][:_LONGEST])
         for line in lines
         for start in range(0, len(line), _LONGEST)
     ]
@@ -85,7 +79,7 @@ def needles(value: str) -> list[bytes]:
 
 def _spellings(character: str) -> str:
     """One character as it is, in a URL, after a backslash, in JSON or in HTML."""
-    data = _encode(character)
+    data = encode(character)
     if data.isalnum():
         return character
     plain = "".join(f"\\x{byte:02x}" for byte in data)
@@ -103,69 +97,43 @@ def _base64_cores(needle: bytes) -> Iterator[bytes]:
         yield encoded[(0, 2, 3)[offset] : (offset + len(needle)) * 4 // 3]
 
 
-class _KnownRule(Rule):
-    """Builds its pattern when first asked, since few texts hold even the cue of a known value."""
+class _Spelled(Rule):
+    """One text, however its symbols are escaped. Its cue is its longest word, which no escaping changes."""
 
-    __slots__ = ("_needle",)
+    def __init__(self, text: str, is_base64: bool = False) -> None:
+        word = max(encode(text).translate(_SPLIT_AT_SYMBOLS).split(), key=len, default=b"").decode()
+        start = text.index(word)
+        self._head, self._rest, self._is_base64 = text[:start], text[start:], is_base64
+        symbol = self._rest[len(word) : len(word) + 1]
+        is_telling = len(word) >= 4 or not symbol
+        cues = [word[:_LONGEST_CUE]] if is_telling else [word + each for each in {symbol, *_ESCAPE_STARTS}]
+        super().__init__(cues, "", self._found, overlaps=True)
 
-    def __init__(self, needle: bytes) -> None:
-        self._needle = needle
-        self.judge = _found
-        forms = (needle, *_base64_cores(needle))
-        longest_runs = (max(form.translate(_SPLIT_AT_SYMBOLS).split(), key=len, default=b"") for form in forms)
-        self.cues = (*map(bytes.decode, longest_runs), needle.hex(), "%" + needle[:3].hex("%"))
+    @cached_property
+    def match(self) -> Callable[[bytes, int], Match | None]:
+        """Built when first needed, since few texts hold even the cue of a known value."""
+        return regex(f"(?=({''.join(map(_spellings, self._rest))}))").match
 
-    def __getattr__(self, name: str) -> str:
-        if name not in ("pattern", "sieve"):
-            raise AttributeError(name)
-        needle = self._needle
-        plain = "".join(map(_spellings, needle.decode(errors="surrogatepass")))
-        cores = b"|".join(_base64_cores(needle)).decode().replace("+", "(?:[+-]|%2B)").replace("/", "(?:[/_]|%2F)")
-        in_hex = (needle.hex(), "%" + needle.hex("%"))
-        self.pattern = self.sieve = f"{plain}|({cores})|" + "|".join((*in_hex, *map(str.upper, in_hex)))
-        return self.pattern
-
-
-def _found(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
-    # The character after the core of a base64 form still holds a few bits of the value.
-    tail = regex(r"[\w+/-]?={1,2}").match(data, match.end()) if match.lastindex else None
-    return ((match.start(), tail.end() if tail else match.end()),)
-
-
-@lru_cache(maxsize=4)
-def _fragments(cores: frozenset[bytes]) -> tuple[frozenset[bytes], int]:
-    """Every four characters in a row, and the longest core's length."""
-    fours = frozenset(core[start : start + 4] for core in cores for start in range(len(core) - 3))
-    return fours, max(map(len, cores))
+    def _found(self, data: bytes, match: Match) -> Sequence[Span]:
+        start, end = match.span(1)
+        if self._head:
+            floor = max(start - _LONGEST_SPELLING * len(self._head), 0)
+            if not (head := regex("".join(map(_spellings, self._head)) + r"\Z").search(data, floor, start)):
+                return ()
+            start = head.start()
+        # The character after the core of a base64 form still holds a few bits of the value.
+        tail = regex(r"[\w+/-]?={1,2}").match(data, end) if self._is_base64 else None
+        return ((start, tail.end() if tail else end),)
 
 
-def _across_lines(cores: frozenset[bytes], data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
-    """`base64` wraps its output, which can split a value between lines."""
-    next_line = regex(r"[ \t]*(?:\d+[:\t|-][ \t]*)?([A-Za-z0-9+/]+)(\r?\n)?").match
-    (fours, needed), line = _fragments(cores), next_line(data, match.end())
-    if not line or (match[1][-4:] not in fours and line[1][:4] not in fours):
-        return ()
-    lines = [match.span(1)]
-    while line and needed > 0:
-        lines.append((line.start(1), min(line.end(1), line.start(1) + needed)))
-        needed -= len(line[1])
-        line = next_line(data, line.end()) if line[2] and 60 <= len(line[1]) <= 76 else None
-    joined = b"".join(data[start:end] for start, end in lines)
-    spans = []
-    for core in cores:
-        first = joined.find(core, max(len(match[1]) - len(core) + 1, 0), len(match[1]) + len(core) - 1)
-        last = first + len(core)
-        for start, end in lines if first >= 0 else ():
-            if last > 0:
-                spans.append((start + max(first, 0), min(start + last, end)))
-            first, last = first - (end - start), last - (end - start)
-    return spans
+def known_rules(needles: Iterable[bytes]) -> Iterator[Rule]:
+    for needle in needles:
+        yield _Spelled(decode(needle))
+        yield from (_Spelled(core.decode(), is_base64=True) for core in _base64_cores(needle))
+        for in_hex in (needle.hex(), "%" + needle.hex("%")):
+            forms = {in_hex, in_hex.upper()}
+            yield Rule([form[:_LONGEST_CUE] for form in forms], "|".join(forms), _whole_match, overlaps=True)
 
 
-def known_rules(found: Sequence[bytes]) -> list[Rule]:
-    if not found:
-        return []
-    cores = frozenset(core for needle in found for core in _base64_cores(needle))
-    sieve = r"(?m:^)[ \t\d:|-]*[a-z]*[A-Z0-9+/][a-z]*[A-Z0-9+/][a-z]*[A-Z0-9+/][A-Za-z0-9+/]*\r?\n"
-    wrapped = Rule([run(60)], f"(?m:^){WRAPPED_LINE}", partial(_across_lines, cores), sieve)
-    return [*map(_KnownRule, found), wrapped]
+def _whole_match(data: bytes, match: Match) -> Sequence[Span]:
+    return (match.span(),)

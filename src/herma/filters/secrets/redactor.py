@@ -5,13 +5,15 @@ from _thread import allocate_lock
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from herma.filters.secrets import blocks, keys, protocols, settings, shapes
+from herma.filters.secrets import blocks, commands, encoded, keys, nearby, protocols, settings, shapes
 from herma.filters.secrets.finder import COLOUR, Finder, blank
 from herma.filters.secrets.known import known_rules, needles
 from herma.filters.secrets.placeholder import DIGITS, EXACT, OPENING, RECOGNISABLE, find_placeholder
-from herma.filters.secrets.rule import Rule, Span, regex
+from herma.filters.secrets.rule import Rule, Span, decode, encode, regex
 from herma.filters.secrets.stream import Stream
 from herma.model import HermaError
+
+_ESCAPE = 0x1B
 
 
 class Redactor:
@@ -35,7 +37,7 @@ class Redactor:
         self._lock = allocate_lock()
         self._needles: dict[bytes, None] = {}
         self._extra = extra
-        self._finder = Finder(self._families())
+        self._finder: Finder | None = None
         self.add(*known)
 
     def add(self, *values: str) -> None:
@@ -44,16 +46,18 @@ class Redactor:
         with self._lock:
             if self._secrets and not found.keys() <= self._needles.keys():
                 self._needles |= found
-                self._finder = Finder(self._families(), self._finder.bytes_read)
+                self._finder = None
 
     def redact(self, text: str) -> str:
-        data = _encode(text)
+        data = encode(text)
+        if not (spans := self._find(data)):
+            return text
         output: list[bytes | memoryview] = []
         view, position = memoryview(data), 0
-        for start, end in self._find(data):
+        for start, end in spans:
             output += (view[position:start], self._mask(data[start:end]))
             position = end
-        return _decode(b"".join((*output, view[position:]))) if output else text
+        return decode(b"".join((*output, view[position:])))
 
     def stream(self) -> Stream:
         return Stream(self._find, self._mask)
@@ -62,7 +66,7 @@ class Redactor:
         """`new`, with each placeholder replaced by the text that it stands for in `current`, the same file as it is."""
         if not find_placeholder(new):
             return new
-        data, wanted = _encode(current), _encode(new)
+        data, wanted = encode(current), encode(new)
         meanings = self._meanings(data, self._find(data))
         uses = Counter(regex(EXACT).findall(wanted))
         if not uses.keys() <= meanings.keys():
@@ -87,22 +91,22 @@ class Redactor:
             output += (wanted[position : found.start()], text)
             colours = _colours(text)
             position = found.end() + (len(colours) if wanted.startswith(colours, found.end()) else 0)
-        return _decode(b"".join((*output, wanted[position:])))
+        return decode(b"".join((*output, wanted[position:])))
 
     def hidden(self, text: str) -> list[str]:
         """What `redact` takes out of the text."""
-        data = _encode(text)
-        return [_decode(data[start:end]) for start, end in self._find(data)]
+        data = encode(text)
+        return [decode(data[start:end]) for start, end in self._find(data)]
 
-    def _families(self) -> list[Sequence[Rule]]:
+    def _new_finder(self) -> Finder:
         if not self._secrets:
-            return [self._extra]
-        return [
-            [*shapes.prefixed(), *protocols.rules(), *keys.rules(), *blocks.rules()],
-            [*shapes.marked(), *known_rules(list(self._needles))],
-            settings.rules(),
-            self._extra,
+            return Finder(self._extra)
+        rules = [
+            rule for kind in (shapes, protocols, keys, commands, settings, nearby, blocks) for rule in kind.rules()
         ]
+        rules += (*known_rules(self._needles), *self._extra)
+        # What was decoded is not decoded again, so that no text can make the work pile up.
+        return Finder([*rules, *encoded.rules(Finder(rules).search)])
 
     def _meanings(self, data: bytes, spans: list[Span]) -> dict[bytes, list[bytes]]:
         """For each placeholder in the redacted text, what each of its occurrences replaced."""
@@ -115,11 +119,14 @@ class Redactor:
         return meanings
 
     def _find(self, data: bytes) -> list[Span]:
-        return self._finder.spans(data)
+        if (finder := self._finder) is None:
+            with self._lock:
+                finder = self._finder = self._finder or self._new_finder()
+        return finder.spans(data)
 
     def _mask(self, secret: bytes) -> bytes:
         # Colour codes inside a secret are kept, or the terminal would stay in whatever colour came before.
-        return self._placeholder(secret) + _colours(secret)
+        return self._placeholder(secret) + _colours(secret) if _ESCAPE in secret else self._placeholder(secret)
 
     def _placeholder(self, secret: bytes) -> bytes:
         if self._hash is None:
@@ -133,7 +140,7 @@ class Redactor:
 
 
 def _colours(secret: bytes) -> bytes:
-    return b"".join(regex(COLOUR).findall(secret)) if b"\x1b" in secret else b""
+    return b"".join(regex(COLOUR).findall(secret))
 
 
 def _refusal(placeholder: bytes, reason: str) -> HermaError:
@@ -142,11 +149,3 @@ def _refusal(placeholder: bytes, reason: str) -> HermaError:
         "unchanged, into the file that it was read from. Elsewhere, refer to the secret by a variable's name, or ask "
         "the user to put it there."
     )
-
-
-def _encode(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
-
-
-def _decode(data: bytes) -> str:
-    return data.decode(errors="surrogatepass")

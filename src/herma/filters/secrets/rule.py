@@ -1,11 +1,19 @@
 """What every way of finding a secret has in common."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
 
 Span = tuple[int, int]
-Judge = Callable[[bytes, re.Match[bytes]], Sequence[Span]]
+Match = re.Match[bytes]
+Judge = Callable[[bytes, Match], Sequence[Span]]
+
+# A cue that is no fixed text: the start of a long run of base64's characters that is neither a name nor a digest.
+LONG_RUN = ""
+# Stands for text that is already hidden. No rule takes it for part of a value.
+BLANK = b"\x01"
+# How far below its cue a rule may find a secret. A stream remembers a little more.
+REACH = 2_000
 
 
 @lru_cache(maxsize=2048)
@@ -14,36 +22,41 @@ def regex(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode("latin-1"))
 
 
-def whole_match(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
-    return (match.span(),)
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogatepass")
+
+
+def any_case(words: Iterable[str]) -> list[str]:
+    """Cues for these words, as names and headers spell them."""
+    return list(dict.fromkeys(each for word in words for each in (word, word.lower(), word.title(), word.upper())))
+
+
+def line_before(data: bytes, end: int, reach: int) -> bytes:
+    return data[end - reach if end > reach else 0 : end].rpartition(b"\n")[2]
+
+
+def line_after(data: bytes, start: int, reach: int) -> bytes:
+    """A carriage return ends it too, since a stream is released there."""
+    return data[start : start + reach].partition(b"\n")[0].partition(b"\r")[0]
 
 
 class Rule:
-    """A pattern that finds candidates, and a judge that says which bytes of one are secret.
+    """Where a cue starts, the pattern is tried. If it matches, the judge says which bytes near it are secret.
 
-    A rule is tried only where one of its `cues` stands in the outline (see `outline`). In a long text, RE2 first picks
-    lines by the `sieve`, which must match wherever the judge would accept. Neither may span lines; the judge may look
-    around.
+    The pattern is there to turn ordinary text away before any Python runs. A cue inside the rule's last match is passed
+    over, and so is one inside a secret that was just found, unless the rule `overlaps`.
     """
 
-    __slots__ = ("cues", "judge", "pattern", "sieve")
-
-    def __init__(self, cues: Sequence[str], pattern: str, judge: Judge = whole_match, sieve: str = "") -> None:
+    def __init__(self, cues: Sequence[str], pattern: str, judge: Judge, *, overlaps: bool = False) -> None:
         self.cues = cues
         self.pattern = pattern
         self.judge = judge
-        self.sieve = sieve or pattern
+        self.overlaps = overlaps
 
-
-_TOKEN_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+/="
-_RUNS = bytes(2 if byte in _TOKEN_BYTES else byte for byte in range(256))
-
-
-def run(length: int) -> str:
-    """A cue for that many token characters in a row."""
-    return "\x02" * length
-
-
-def outline(data: bytes) -> str:
-    """What cues are looked for in: the text, its lower case, and its runs of token characters."""
-    return b"\n".join((data, data.lower(), data.translate(_RUNS))).decode("latin-1")
+    @cached_property
+    def match(self) -> Callable[[bytes, int], Match | None]:
+        return regex(self.pattern).match

@@ -1,18 +1,17 @@
 """Secrets known by their shape: the token formats that providers document, and the forms that most new ones take."""
 
-import re
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 
-from herma.filters.secrets.rule import Rule, Span, regex, run
-from herma.filters.secrets.values import has_mixed_case, is_stand_in, is_very_random, looks_random
+from herma.filters.secrets.randomness import has_mixed_case, is_very_random, looks_random
+from herma.filters.secrets.rule import LONG_RUN, Match, Rule, Span, line_before, regex
+from herma.filters.secrets.values import is_stand_in
 
 _ALNUM = "[A-Za-z0-9]"
 _HEX = "[a-fA-F0-9]"
 _UPPER = "[A-Z0-9]"
 _URL64 = "[A-Za-z0-9_-]"
 _BASE64 = "[A-Za-z0-9+/=_-]"
-_SIEVE_START = r"(?:\b|_|\\[nrt]|%[0-9][0-9A-F])"
 _DOTTED = rf"(?:\.{_URL64}+)*"
 _UUID = f"{_HEX}{{8}}-{_HEX}{{4}}-[a-fA-F0-9-]{{22,}}"
 
@@ -47,6 +46,7 @@ PREFIXED = {
     "Supabase, Neon, Aiven, Xata": ("sbp_ sb_secret_ napi_ AVNS_ xau_", f"{_URL64}{{19,}}"),
     "PlanetScale": ("pscale_tkn_ pscale_pw_ pscale_oauth_", f"{_URL64}{{20,}}{_DOTTED}"),
     "Databricks": ("dapi dose", rf"{_HEX}{{32,}}(?:-\d)?"),
+    "Docker Swarm": ("SWMTKN-1- SWMKEY-1-", f"{_BASE64}{{40,}}"),
     "OpenShift": ("sha256~", f"{_URL64}{{40,}}"),
     # Forges and CI
     "GitHub": ("ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"\w{20,}"),
@@ -102,44 +102,50 @@ PREFIXED = {
     "Dropbox": ("sl. sl.u.", f"{_URL64}{{100,}}"),
     "Mapbox": ("sk.eyJ pk.eyJ tk.eyJ", f"{_URL64}{{20,}}{_DOTTED}"),
     "Adafruit, Lichess, Brave Search": ("aio_ lip_ BSA", f"{_URL64}{{20,}}"),
+    "Salesforce": ("00D", rf"{_ALNUM}{{12,15}}![\w.]{{40,}}"),
     "Adobe": ("p8e-", f"{_URL64}{{32,}}"),
     "PASETO": ("v2.local. v2.public. v3.local. v4.local. v4.public.", f"{_URL64}{{40,}}"),
 }
 
-# Provider: a cue, a sieve, and the whole token.
+# Provider: the start of its token, a mark that ends that part, and what follows the mark.
 MARKED = {
-    "Telegram": (":" + run(34), rf"\d\d\d(?::|%3A){_URL64}{{8}}", rf"(?:bot)?\d{{8,12}}(?::|%3A){_URL64}{{34,36}}"),
-    "Discord": (
-        run(6) + "." + run(27),
-        rf"{_SIEVE_START}[MNO]{_URL64}+\.{_URL64}{{6}}\.",
-        rf"[MNO]{_URL64}{{22,27}}\.{_URL64}{{6}}\.{_URL64}{{27,}}",
-    ),
-    "Airtable": ("." + run(40), rf"pat{_ALNUM}+\.{_HEX}{{6}}", rf"pat{_ALNUM}{{14}}\.{_HEX}{{40,}}"),
-    "Terraform Cloud": (".atlasv1.", r"\.atlasv1\.", rf"{_ALNUM}{{14}}\.atlasv1\.{_BASE64}{{40,}}"),
-    "Microsoft Entra": ("Q~", "Q~", r"[\w~.-]{3}\dQ~[\w~.-]{30,}"),
-    "Azure": ("JQQJ99", "JQQJ99", f"{_ALNUM}{{52}}JQQJ99{_ALNUM}{{20,}}"),
-    "Mailchimp": ("-us", r"-us\d", rf"{_HEX}{{32}}-us\d\d?"),
-    "Asana": (":" + run(32), rf"/\d+:{_HEX}{{6}}", rf"[12]/\d{{13,}}(?:/\d{{13,}})?:{_HEX}{{32}}"),
-    "Bitwarden": ("==", rf"0\.{_HEX}{{8}}-", rf"0\.{_UUID}\.{_ALNUM}{{30}}:[A-Za-z0-9+/]{{22}}=="),
-    "The secret after an AWS key's id": (
-        "AKIA",
-        f"AKIA{_UPPER}{{6}}",
-        rf"AKIA{_UPPER}{{16}}[ \t,:;|\x22']{{1,6}}([A-Za-z0-9+/]{{40}})(?![\w+/])",
-    ),
-    "Salesforce": ("00D", f"00D{_ALNUM}+!", rf"00D{_ALNUM}{{12,15}}![\w.]{{40,}}"),
+    "Terraform Cloud": (f"{_ALNUM}{{14}}", ".atlasv1.", f"{_BASE64}{{40,}}"),
+    "Microsoft Entra": (r"[\w~.-]{3}\d", "Q~", r"[\w~.-]{30,}"),
+    "Azure": (f"{_ALNUM}{{52}}", "JQQJ99", f"{_ALNUM}{{20,}}"),
+    "Mailchimp": (f"{_HEX}{{32}}", "-us", r"\d\d?"),
+    "k3s": (f"K10{_HEX}{{64}}", "::server:", r"[\w.]{16,}"),
+}
+# Provider: its token up to the last dot or colon, and the long run that follows.
+IN_PARTS = {
+    "Telegram": (r"(?:bot)?\d{8,12}:", rf"(?=[\w-]{{0,30}}[A-Z]){_URL64}{{34,36}}"),
+    "Discord": (rf"[MNO]{_URL64}{{22,27}}\.{_URL64}{{6}}\.", f"{_URL64}{{27,}}"),
+    "Airtable": (rf"pat{_ALNUM}{{14}}\.", f"{_HEX}{{40,}}"),
+    "Asana": (r"[12]/\d{13,}(?:/\d{13,})?:", f"{_HEX}{{32}}"),
+    "Bitwarden": (rf"0\.{_UUID}\.", f"{_ALNUM}{{30}}:[A-Za-z0-9+/]{{22}}=="),
 }
 
-_WEBHOOKS = (
-    r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks"
-    r"|\.office\.com/webhook(?:b2)?|hooks\.zapier\.com/hooks/catch|/open-apis/bot/v2/hook)/([\w/@-]{12,})"
+# Services that take their key as a part of the path: the text that leads up to it.
+_IN_PATHS = (
+    "hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/ discord.com/api/webhooks/ "
+    "discordapp.com/api/webhooks/ .office.com/webhook/ .office.com/webhookb2/ hooks.zapier.com/hooks/catch/ "
+    "/bot/v2/hook/ .infura.io/v3/ .infura.io/ws/v3/ .alchemy.com/v2/ .quiknode.pro/ hc-ping.com/ /with/key/ "
+    "/integrations/deploy/ /build_hooks/ youtube.com/live2/"
 )
 # A token starts a word, or follows an escape such as `\n` or `%20`.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9][0-9A-F]))"
+# Long enough for a token, and not just words in lower case or a constant's name.
+_UNLIKE_A_NAME = r"(?=[\w.$|~/+=%!-]{14})(?![A-Z]*+_[A-Z_]*+(?![\w-]))(?=[a-z_.-]{0,70}+[A-Z0-9+/|$]|.{0,12}[a-z]{14})"
+_AS_ALTERNATIVES = str.maketrans({" ": "|", ".": r"\.", "$": r"\$", "|": r"\|"})
 # These count even in the middle of a word.
 _UNMISTAKABLE = ("ghp_", "xoxa-", "sk_live_", "AIza", "glpat-", "dop_v1_", "whsec_", "shpat_", "AGE-SECRET")
-_START_WORDS = ("api-", "key-", "sdk-", "dose", "dapi", "ops_", "npm_", "nfo_", "sess-", "ABIA", "ACCA", "EAAA")
-_NO_WORD = "[a-z_.-]{0,60}[A-Z0-9+/]|[a-z]{14}"
-_NO_WORD_SIEVE = _NO_WORD.replace("{0,60}", "*")
+_LABELLED_BODY = rf"""(?x)
+    (?:(?<=\\)n|(?<=%)[0-9][0-9A-F])?+                          # the end of an escape
+    (?P<label> [a-z][a-z0-9]{{1,11}}[_-] (?:[A-Za-z0-9]{{1,10}}[_-]){{0,2}} )
+    (?=[a-z]*[A-Z0-9]{_ALNUM}{{12}}) (?P<body> {_ALNUM}{{24,}}{_URL64}* )
+"""
+_SECRET_LABEL = r"(?:^|[_-])(?:sk|rk|pat|key|api|apikey|secret|token|tok|live)[_-]"
+# A company's name and a short public token, as the prefixed API key libraries write them.
+_WITH_SHORT_TOKEN = r"[a-z]+_(?![A-Za-z]?[a-z]+_|[A-Z\d]+_)[A-Za-z\d]{8}_"
 # Objects of well-known APIs and digests, which are named like tokens.
 _NOT_TOKENS = (
     r"(?:sha\d*|md5|blake\w*|h1|msg|req|resp|run|step|call|toolu|srvtoolu|chatcmpl|cmpl|thread|asst|file|org|user|proj"
@@ -149,10 +155,12 @@ _NOT_TOKENS = (
 
 def _in_encoded_data(data: bytes, start: int, end: int) -> bool:
     """Any few letters turn up by chance in a long stretch of base64."""
-    before, after = data[max(start - 24, 0) : start], data[end : end + 24]
-    if regex(r"(?:sha\d+[=-]|h1:)[\w+/-]*$").search(data, max(start - 90, 0), start):
+    if data[start - 1] not in b"+/_-=:" and data[end : end + 1] not in (b"+", b"/"):
+        return False
+    before, after = line_before(data, start, 90), data[end : end + 24]
+    if regex(r"(?:sha\d+[=-]|h1:)[\w+/-]*$").search(before):
         return True
-    neighbours = (regex(r"[\w+/-]{23}[+/_-]").fullmatch(before), regex(r"[+/][\w+/=]{11,}").match(after))
+    neighbours = (regex(r"[\w+/-]{23}[+/_-]").fullmatch(before[-24:]), regex(r"[+/][\w+/=]{11,}").match(after))
     return any(near and has_mixed_case(near[0]) and looks_random(near[0]) for near in neighbours)
 
 
@@ -160,81 +168,71 @@ def _is_one_mixed_word(body: bytes) -> bool:
     return body.isalnum() and len(body) >= 14 and sum(map(body.count, b"ABCDEFGHIJKLMNOPQRSTUVWXYZ")) > len(body) / 4
 
 
-def _prefixed(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
-    body = match[1]
+def _is_real(token: bytes) -> bool:
+    return looks_random(token) and not is_stand_in(token)
+
+
+def _prefixed(pattern: str, data: bytes, match: Match) -> Sequence[Span]:
+    if not (found := regex(pattern).match(data, match.start())):
+        return ()
+    body, span = found[1], found.span()
     if not (looks_random(body) or _is_one_mixed_word(body)) or is_stand_in(body):
         return ()
-    if match.start(1) - match.start() < 5 and _in_encoded_data(data, *match.span()):
-        return ()
-    return (match.span(),)
+    return () if len(found[0]) - len(body) < 5 and _in_encoded_data(data, *span) else (span,)
 
 
-def _marked(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
-    token = match[match.lastindex or 0]
-    return (match.span(match.lastindex or 0),) if looks_random(token) and not is_stand_in(token) else ()
+def _marked(head_pattern: str, data: bytes, match: Match) -> Sequence[Span]:
+    """A token whose start stands before the match."""
+    head = regex(head_pattern).search(data, max(match.start() - 80, 0), match.start())
+    return ((head.start(), match.end()),) if head and _is_real(data[head.start() : match.end()]) else ()
 
 
-def _telegram(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
-    return _marked(data, match) if has_mixed_case(match[0][-34:]) else ()
+def _last_part(data: bytes, match: Match) -> Sequence[Span]:
+    for head, tail in IN_PARTS.values():
+        if (rest := regex(tail).match(data, match.start())) and (found := _marked(rf"{_START}{head}\Z", data, rest)):
+            return found
+    return ()
 
 
-def _web_token(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
+def _random_group(data: bytes, match: Match) -> Sequence[Span]:
+    return (match.span(1),) if _is_real(match[1]) else ()
+
+
+def _web_token(data: bytes, match: Match) -> Sequence[Span]:
     return (match.span(),) if match[0].count(b".") >= 2 else ()
 
 
-def _unlisted(data: bytes, match: re.Match[bytes]) -> Sequence[Span]:
+def _unlisted(data: bytes, match: Match) -> Sequence[Span]:
     """A short label and a long random body, from a provider that is not in the table."""
-    label, body = match[1], match[2]
-    labelled_secret = regex(r"(?i)(?:^|[_-])(?:sk|rk|pat|key|api|apikey|secret|token|tok|live)[_-]").search(label)
-    if not labelled_secret and (len(body) < 32 or not is_very_random(body) or regex(_NOT_TOKENS).match(label)):
+    label, body, span = match["label"], match["body"], (match.start("label"), match.end())
+    if regex(_SECRET_LABEL).search(label) or regex(_WITH_SHORT_TOKEN).fullmatch(label):
+        is_token = len(body) >= 32 or has_mixed_case(body)
+    else:
+        is_token = len(body) >= 32 and is_very_random(body) and not regex(_NOT_TOKENS).match(label)
+    if not is_token or not looks_random(body[:32]) or is_stand_in(match[0]) or _in_encoded_data(data, *span):
         return ()
-    if len(body) < 32 and not has_mixed_case(body):
-        return ()
-    if not looks_random(body[:32]) or is_stand_in(match[0]) or _in_encoded_data(data, *match.span()):
-        return ()
-    return () if regex(r"\.[a-z]{2,5}\b").match(data, match.end()) else (match.span(),)
-
-
-def _any_of(prefixes: Iterable[str]) -> str:
-    return "(?:" + "|".join(map(re.escape, prefixes)) + ")"
-
-
-def _sieve(prefixes: Sequence[str]) -> str:
-    """One for all prefixes, sorted and with next to no counting, so that the automaton is quick to build."""
-    short = [prefix for prefix in prefixes if len(prefix) < 4 or prefix in _START_WORDS]
-    long = [prefix for prefix in prefixes if prefix not in short]
-    return f"{_any_of(sorted(long))}[^\\x00-\\x20]{{10}}|{_SIEVE_START}{_any_of(sorted(short))}(?:{_NO_WORD_SIEVE})"
+    return () if regex(r"\.[a-z]{2,5}\b").match(data, match.end()) else (span,)
 
 
 @cache
-def prefixed() -> list[Rule]:
-    sieve = _sieve(" ".join(spellings for spellings, _ in PREFIXED.values()).split())
-    found = []
-    for spellings, body in PREFIXED.values():
-        prefixes = spellings.split()
-        if spellings.startswith(_UNMISTAKABLE):
-            pattern = f"{_any_of(prefixes)}({body})"
-        else:
-            pattern = f"{_START}{_any_of(prefixes)}(?={_NO_WORD})({body})"
-        found.append(Rule(prefixes, pattern, _prefixed, sieve))
-    return found
-
-
-@cache
-def marked() -> list[Rule]:
-    found = []
-    for provider, (cue, marker, pattern) in MARKED.items():
-        found.append(Rule([cue], _START + pattern, _telegram if provider == "Telegram" else _marked, marker))
-    label = r"[a-z][a-z0-9]{1,11}[_-](?:[a-z][a-z0-9]{0,9}[_-]){0,2}"
-    unlike_a_word = f"[a-z]*[A-Z0-9]{_ALNUM}{{12}}"
+def rules() -> list[Rule]:
+    found = [
+        Rule([mark], f".{{{len(mark)}}}{tail}", partial(_marked, rf"{_START}{head}\Z"), overlaps=True)
+        for head, mark, tail in MARKED.values()
+    ]
+    for prefixes, body in PREFIXED.values():
+        pattern = _UNLIKE_A_NAME if prefixes.startswith(_UNMISTAKABLE) else _START + _UNLIKE_A_NAME
+        spellings = prefixes.translate(_AS_ALTERNATIVES)
+        found.append(Rule(prefixes.split(), pattern, partial(_prefixed, f"(?:{spellings})({body})")))
+    in_path = rf"(?:{_IN_PATHS.translate(_AS_ALTERNATIVES)})([\w/@-]{{12,}})"
+    secret_after_id = rf"AKIA{_UPPER}{{16}}[\s,:;|\x22']{{1,6}}(?:[\dTZ:+-]{{20,25}}\s)?([A-Za-z0-9+/]{{40}})(?![\w+/])"
+    token_after_sid = rf"AC{_HEX}{{32}}[ ,:\x22']{{1,6}}({_HEX}{{32}})\b"
     return [
         *found,
-        Rule(["hook"], _WEBHOOKS, _marked, r"hooks\.(?:slack|zapier)|(?:api|com)/webhook|v2/hook"),
-        Rule(["eyJ"], rf"eyJ{_URL64}{{8,}}(?:\.\.?[A-Za-z0-9_=-]+)*", _web_token, f"eyJ{_URL64}{{4}}"),
-        Rule(
-            [run(27)],
-            rf"(?:(?<![\w+\\-])|(?<=\\n)|(?<=%[0-9][0-9A-F]))({label})(?={unlike_a_word})({_ALNUM}{{24,}}{_URL64}*)",
-            _unlisted,
-            rf"(?:\b|%[0-9][0-9A-F])[a-z][a-z0-9_-]*[_-]{unlike_a_word}",
-        ),
+        Rule(_IN_PATHS.split(), in_path, _random_group),
+        Rule(["AKIA"], secret_after_id, _random_group, overlaps=True),
+        Rule(['"AC', "'AC", " AC"], f".{token_after_sid}", _random_group),
+        Rule(["eyJ"], rf"eyJ{_URL64}{{8,}}(?:\.\.?[A-Za-z0-9_=-]+)*", _web_token),
+        Rule([LONG_RUN], r"(?<=[\w-][.:])", _last_part),
+        Rule([LONG_RUN], _LABELLED_BODY, _unlisted),
     ]

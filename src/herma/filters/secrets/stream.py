@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from herma.filters.secrets.finder import COLOUR
-from herma.filters.secrets.keys import BARE_KEY_CUES, OPENERS, REACH_AFTER_HEADER, wrapped_lines_before
-from herma.filters.secrets.rule import Span, regex
+from herma.filters.secrets.keys import BARE_KEY_CUES, LINE_NUMBER, OPENERS, REACH_AFTER_HEADER
+from herma.filters.secrets.rule import REACH, Span, regex
 
 # A line is held until it ends. One that passes this size is released in windows, less a margin for a secret to end in.
 _WINDOW = 256_000
 _MARGIN = 32_000
 # Rules look this far back, or further when a private key is near.
-_CONTEXT = 1_000
+_CONTEXT = REACH + 1_000
 _KEY_CONTEXT = REACH_AFTER_HEADER + _CONTEXT
 # What follows wrapped base64 can show that it is a key's end, or that a known value runs on from it.
 _HELD_BASE64 = 12_000
@@ -69,8 +69,7 @@ class Stream:
         self._lines = text[cut:]
         near = text[max(cut - _KEY_CONTEXT, 0) : cut]
         plain = _without_colours(near)
-        in_key = any(cue in plain for cue in _KEY_CUES) or wrapped_lines_before(plain, len(plain), 1)
-        self._released = near if in_key else near[-_CONTEXT:]
+        self._released = near if any(cue in plain for cue in _KEY_CUES) else near[-_CONTEXT:]
         return b"".join(output)
 
 
@@ -80,17 +79,18 @@ def _without_colours(data: bytes) -> bytes:
 
 def _settled(lines: bytes) -> int:
     """How much of these whole lines no later text can turn into a secret."""
-    if len(lines) <= 60:
-        return len(lines)
-    # A last carriage return may be half of a CRLF.
-    ended = lines + b"\n" if lines.endswith(b"\r") else lines
-    tail = _without_colours(ended[-4 * _HELD_BASE64 :])
-    last = tail.rfind(b"\n", 0, -1) + 1
-    held = len(wrapped_lines_before(tail, len(tail), _HELD_BASE64))
-    if not held and (above := wrapped_lines_before(tail, last, _HELD_BASE64)):
-        is_last_line = regex(r"[ \t]*(?:\d+[:\t|-][ \t]*)?[A-Za-z0-9+/]+=*\r?\n").fullmatch(tail, last)
-        held = len(above) + 1 if is_last_line else 0
-    end = len(ended) if held else len(lines)
-    for _ in range(held):
-        end = ended.rfind(b"\n", 0, end - 1) + 1
+    end = len(lines)
+    while end > max(len(lines) - _HELD_BASE64, 0):
+        start = lines.rfind(b"\n", 0, end - 1) + 1
+        line = _without_colours(lines[max(start, end - _CONTEXT) : end])
+        if not _ends_in_base64(line):
+            # The short last line of a key waits for the footer too.
+            is_last = end == len(lines) and regex(rf"{LINE_NUMBER}[A-Za-z0-9+/]+=*[\r\n]+").fullmatch(line)
+            if not (is_last and _ends_in_base64(_without_colours(lines[max(start - _CONTEXT, 0) : start]))):
+                break
+        end = start
     return end
+
+
+def _ends_in_base64(line: bytes) -> bool:
+    return regex(r"(?![0-9a-f]*$)[A-Za-z0-9+/]{60}").fullmatch(line.rstrip(b"\r\n")[-60:]) is not None

@@ -1,112 +1,218 @@
-"""Tells values that a machine drew at random from words, names, references and stand-ins."""
+"""Tells a secret from what else stands in a secret's place: code, a reference, a stand-in, a path or a label."""
 
-from functools import cache
-from itertools import pairwise, repeat
+from functools import lru_cache
 
-from herma.filters.secrets.rule import regex
-
-# Each letter, then the letters that commonly follow it: 97% of the pairs in words and identifiers, 44% of all pairs.
-_FOLLOWERS = (
-    "abcdfgiklmnprstuvwxy baceijlorsuy cacehiklmorstuy dadeilorstu eabcdefgiklmnopqrstvwxy faefilorstu gaeghilnorstu "
-    "haeiortu iabcdefglmnoprstvxz jeou keilsw labdefilopstuy mabeilmopsuy nacdefgiklnopstuvy oabcdfgiklmnoprstuvwx "
-    "padefhiloprstuy qlu racdefgiklmnoprstuvy sacefghiklmopqstuwy tacdefhilmnoprstuwy uabcdefgilmnoprst vaeio "
-    "waehinors xaceipt yeinopst ze"
+from herma.filters.secrets.names import PASSWORD, PERHAPS_KEY, PERHAPS_SECRET, SECRET, Holds
+from herma.filters.secrets.randomness import (
+    has_mixed_case,
+    is_jumbled,
+    is_unlike_words,
+    is_very_random,
+    looks_random,
+    names_an_algorithm,
 )
-# Lower case, upper case, digit and separator. Everything else is a symbol.
-_KINDS = bytes(
-    ord("a" if c.islower() else "A" if c.isupper() else "0" if c.isdigit() else "_" if c in b"_-./: " else "!")
-    for c in (bytes((byte,)) for byte in range(256))
+from herma.filters.secrets.rule import BLANK, regex
+
+# A value is judged on its first bytes, so that a rejected one costs little however long it is.
+JUDGED = 160
+_SHORTEST = 6
+_PUBLIC_KEYS = (b"-----", b"ssh-", b"MFkwEwYH", b"MIIBIjAN", b"MIICIjAN", b"AAAAB3Nz", b"AAAAC3Nz")
+_DEFAULTS = frozenset(
+    b"postgres mysql mariadb redis mongo mongodb minioadmin default required optional string hidden masked unknown "
+    b"undefined disabled enabled prompt ignore include testing foobar invalid missing nothing something".split()
 )
-_SAMPLE = 40
-_STAND_INS = (
-    r"\*\*\*|\.\.\.|\xe2\x80[\xa2\xa6]|00000000|example|your[-_ ]|placeholder|change[-_]?(?:me|this|it)|dummy"
-    r"|redacted|replace[-_]|-here|fake[-_]|-0000-"
-)
+
+_STAND_IN = r"""(?x)
+    \*\*\* | \.\.\. | \xe2\x80[\xa2\xa6] | xxxx | 00000000 | -0000-      # left out
+  | example | placeholder | dummy | redacted | fake[-_]                  # made up
+  | your[-_\ ] | change[-_]?(?:me|this|it) | replace[-_] | -here | _here$  # to be filled in
+"""
+_TYPED_OFF_THE_ALPHABET = r"a1b2c3|abcdefg|abcd1234|0102030|0123456789|1234567890"
+# Values that name a secret, or the lack of one, instead of being one.
+_TALK = r"[a-z_. -]{0,18}(?:pass|secret|token|pwd|psk|key|credential)[a-z_. -]{0,22}"
+_SAMPLE_PASSWORD = r"""(?x)
+    (?i: (?:test|foo|abc|\w*pass\w*)[-_]?\d? | (?:test|abc|abcd)\d+ ) $
+  | (?:my|top)? (?:secret|password|token) [-_]? \d{1,4} (?:-[a-z-]+)? $
+"""
+_SMALL_WORDS = r"(?i)pass|\b(?:the|your|a|is|to|of|de|not|be|for|and|or|in|no)\b"
+_PASSWORD_HASH = r"\$(?:[156y]|2[abxy]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2_sha|sha\d+[:-]"
+_ESCAPES_OR_REGEX = r"""(?x)
+    \\x[0-9a-fA-F]{2}.*\\x | \\u[0-9a-fA-F]{4} | &\#\d+
+  | ^/\^ | \(\?[:P=!<i] | \[\^ | \[(?:a-z|A-Z|0-9) | \\[sdw][+*] | a-zA-Z | A-Za-z
+"""
+
+_TEMPLATE_FIELD = r"""(?x)
+    [$#%]\{[\w.\s]+[}:\[(|] | \$\(\w+[\ )]     # ${NAME}, $(command)
+  | \{\{.*\}\} | \{% | <%[=\ ]                 # Jinja, ERB
+  | %\(\w+\)s | \{[a-z_]{3,}[}.(\[!:]          # Python
+"""
+_VARIABLE = r"""(?x) \\* (?:
+    \$[A-Z_][A-Z0-9_]* | \$\d | %[A-Z0-9_]+% | @[A-Z0-9_]+@ | __\w+__    # shells and build tools
+  | %[sdrv] | \{\w*\} | <[A-Za-z_\ -]+>                                  # format strings and manuals
+  | \+[a-z][\w.]+\).*                                                    # joined to a string in code
+) \\*"""
+_PATH_OR_DATE = r"(?:/[a-z.][a-z._-]{1,12}|/Users)/|[A-Z]:\\+[A-Za-z][a-z]{2}|\d{4}-\d\d-\d\d"
+_FILE_ENDING = r"\.(?:pem|key|json|txt|ya?ml|p12|pfx|jks|crt|pub|gpg|html?|[jt]sx?|py|png|zip|war|jar|gz|com|org|net)$"
+
+# What no language would read as a number, an expression, a reference or a hash.
+_NO_SYNTAX = r"(?!0x|sha\d|pbkdf2)[^\W_][\w+/!@#^&*~?-]*=*"
+_PLAINLY_CODE = r"""(?x)
+    -\d+$ | \d+\.\d+$ | \(?-?0x[0-9a-fA-F]{1,16}[UL]*\)?$    # a number
+  | \(\w+\)\. | [A-Z]+_[a-z]\w+, | [(\[{]+["'{(\[]           # a cast, a constant in a list, nested brackets
+  | [!\d.]+[,}](?:[A-Za-z_$]+:|["\]])                        # a minified object
+  | [\w.]+(?:Private|Secret|Public)Key\w*\W*$                # a type
+"""
+_EXPRESSION = r"""(?x)
+    [!&*(\[{+$-]{0,2} (?P<name>[A-Za-z_][\w$]*)
+    (?: (?P<goes_on> [(\[<] | \??\.[A-Za-z_#] | !\. | -> | :: | ,[a-z]\w*: ) | $ )
+"""
+_CHOSEN_PASSWORD = r"""(?x)
+    (?!.*(?<!\d)(?:16|32|64|128|256|384|512)$)                  # not a size in bits
+    [A-Za-z][a-z]{3,} (?:[_-]?[A-Za-z][a-z]{2,}){0,3} [_-]? \d{2,4}   # Summer2024, blue_whale77
+  | (?=.*\d) [A-Z\d][\w.-]{2,} [!@\#$%&*?]{1,3} \d* [!?]?      # Dragon#57, P3pp3r!
+  | [a-z]{3,} (?: [!@$%&*]\d{1,4} | \d{1,4}[!@\#$%&*?]{1,2} )       # admin@123, hunter2!
+  | (?=.*\d) [A-Z][@$\d][\w@$]{5,} [!@\#$%&*?]?                   # P@ssw0rd
+"""
 
 
-@cache
-def _common_pairs() -> dict[tuple[int, int], bool]:
-    return {(row[0], letter): True for row in _FOLLOWERS.encode().split() for letter in row[1:]}
-
-
-@cache
-def _surprises() -> dict[tuple[int, int], float]:
-    """How unlike a name each pair of neighbours is. A pair that is not listed scores 1."""
-    scores: dict[tuple[int, int], float] = {}
-    for first, second in _common_pairs():
-        scores[first, second] = scores[first - 32, second] = scores[first - 32, second - 32] = 0
-    scores.update({(first, second): 0.5 for first in b"0123456789" for second in b"0123456789"})
-    return scores
-
-
-def _surprise(value: bytes) -> float:
-    """Neighbours that a name would not have. Separators and the humps of camel case do not count."""
-    kinds = value.translate(_KINDS)
-    total = sum(map(_surprises().get, pairwise(value), repeat(1.0)))
-    return total - 2 * kinds.count(b"_") - kinds.count(b"aaAa") * 0.8
-
-
-def _is_mostly_words(value: bytes) -> bool:
-    """Names such as `xmlSecPkcs12Load` are surprising in places, but a random value is surprising all through."""
-    if value.translate(_KINDS).count(b"aa") * 6 < len(value) or (value.isalnum() and value.islower()):
+@lru_cache(maxsize=1024)  # Logs and code repeat their values.
+def is_credential(value: bytes, holds: Holds, literal: bool) -> bool:
+    """Whether a value under such a name is a secret. Unless it is `literal`, it may also be program text."""
+    if len(value) < _SHORTEST or value.startswith(_PUBLIC_KEYS) or BLANK[0] in value:
         return False
-    words = regex(r"[A-Z][a-z]{2,}|[a-z]{3,}").findall(value)
-    weight = sum(len(word) - (len(word) == 3) for word in words if _surprise(word) <= (len(word) > 5))
-    return weight >= max((0.55 if value.isalnum() else 0.45) * len(value), 5)
-
-
-def looks_random(value: bytes) -> bool:
-    sample = value[-_SAMPLE:]
-    return _surprise(sample) >= 0.14 * len(sample) + 1.6 and value.isascii() and not _is_mostly_words(sample)
-
-
-def is_unlike_words(value: bytes) -> bool:
-    """A short random value often falls short of `looks_random`. Under a secret's name, a little strangeness will do."""
-    return 8 <= len(value) <= 20 and value.isalnum() and _surprise(value) >= 2 and not _is_mostly_words(value)
-
-
-def is_made_up(value: bytes) -> bool:
-    """Typed off the alphabet, as ids in manuals are."""
-    return regex(r"(?i)a1b2c3|abcdefg|abcd1234").search(value) is not None
-
-
-def is_very_random(value: bytes, mixed_case: bool = True) -> bool:
-    sample = value[-_SAMPLE:]
-    cased = has_mixed_case(value) if mixed_case else value.lower() != value.upper()
-    return cased and _surprise(sample) >= 0.38 * len(sample) and looks_random(value)
-
-
-def is_uuid(value: bytes) -> bool:
-    return len(value) == 36 and regex(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){4}[0-9a-f]{8}").fullmatch(value) is not None
+    if len(value) < 24 and regex(_SAMPLE_PASSWORD).match(value):
+        return False
+    if holds == PERHAPS_KEY:
+        return has_mixed_case(value[-32:]) and is_token(value, 20)
+    if holds == PERHAPS_SECRET:
+        return is_token(value) and (literal or not _is_code(value)) and not _is_made_up(value)
+    if regex(_NO_SYNTAX).fullmatch(value) and is_jumbled(value):
+        return not is_stand_in(value)
+    if _is_about_a_secret(value):
+        return False
+    if (holds == PASSWORD or regex("[!@#%&*?]").search(value)) and _is_chosen_password(value):
+        return True
+    if not literal and _is_code(value):
+        return False
+    if value.isdigit():
+        return holds == PASSWORD or len(value) >= 16
+    if b" " in value:
+        return holds == PASSWORD and literal and _is_passphrase(value)
+    if looks_random(value) and (len(value) >= 8 or holds == PASSWORD):
+        return True
+    return _is_odd_word(value, holds, literal)
 
 
 def is_token(value: bytes, shortest: int = 16) -> bool:
     """Random enough to count as a secret where the context alone would not say so."""
-    if len(value) < shortest or not regex(r"[\w+/=~.%|:!-]+").fullmatch(value) or value.isdigit():
+    if len(value) < shortest or value.isdigit():
         return False
-    longest = max(regex(r"[./:|%]").split(value), key=len)
-    in_pieces = len(longest) < min(shortest, 12) and not has_mixed_case(value)
-    return not in_pieces and looks_random(value) and not is_stand_in(value) and not is_location(value)
+    if not value.isalnum():
+        if (
+            not regex(r"(?![A-Za-z_]{4,}=[^=])[\w+/=~.%|:!-]+").fullmatch(value)
+            or is_location(value)
+            or is_password_hash(value)
+        ):
+            return False
+        if not has_mixed_case(value) and max(map(len, regex(r"[./:|%]").split(value))) < min(shortest, 12):
+            return False
+    return looks_random(value) and not is_stand_in(value)
 
 
-def has_mixed_case(value: bytes) -> bool:
-    return value != value.lower() and value != value.upper()
+def is_evident_token(value: bytes, may_be_hex: bool = False) -> bool:
+    """Shaped like a token and like nothing else, so that it needs no name of its own."""
+    if not regex(r"[\w+/~.-]{16,}=*").fullmatch(value) or value.startswith(_PUBLIC_KEYS) or _is_made_up(value):
+        return False
+    if has_mixed_case(value[-32:]):
+        return is_very_random(value) and not value.startswith(b"GHSA-") and is_token(value)
+    return may_be_hex and len(value) >= 20 and is_token(value)
+
+
+def is_evident_password(value: bytes) -> bool:
+    """Shaped like a password and like nothing else, so that it needs no name of its own."""
+    if not 8 <= len(value) <= 64 or _is_about_a_secret(value) or _is_made_up(value):
+        return False
+    if regex(_SAMPLE_PASSWORD).match(value):
+        return False
+    if _is_chosen_password(value) and not names_an_algorithm(value):
+        return True
+    is_one_word = regex(r"(?![a-z_-]{4,}=)[\w!@#$%^&*?+=.~-]+").fullmatch(value) is not None
+    is_like_an_id = not has_mixed_case(value) and (
+        len(value) < 12 or regex(r"(?i)[\da-fx-]+|.*[_.].*").fullmatch(value)
+    )
+    return is_one_word and not is_like_an_id and looks_random(value) and not _is_code(value)
+
+
+def _is_about_a_secret(value: bytes) -> bool:
+    if is_stand_in(value) or is_reference(value) or is_location(value) or is_password_hash(value):
+        return True
+    return regex(_ESCAPES_OR_REGEX).search(value) is not None
+
+
+def _is_chosen_password(value: bytes) -> bool:
+    return regex(_CHOSEN_PASSWORD).fullmatch(value) is not None
+
+
+def _is_code(value: bytes) -> bool:
+    """A call, an index, a member or a name, which a random value resembles only by chance."""
+    if regex(_PLAINLY_CODE).match(value):
+        return True
+    if value.isalnum() or not (found := regex(_EXPRESSION).match(value)):
+        return False
+    name = found["name"]
+    if not found["goes_on"]:
+        if value.startswith(b"("):
+            return not is_very_random(value)
+        return b"_" in name.strip(b"_") and not has_mixed_case(name) and not looks_random(value)
+    if any(map(looks_random, regex(r"[\w-]{16,}").findall(value))):
+        return False
+    if regex(r"[A-Za-z_][a-z_]{2,}|[a-z][a-z0-9_]{5,}").fullmatch(name) or (len(name) > 5 and not looks_random(name)):
+        return True
+    return not is_very_random(value) or sum(map(value.count, b"()[],.;")) > len(value) // 4
+
+
+def _is_passphrase(value: bytes) -> bool:
+    """Several words, unlike a label or a message."""
+    if regex(_SMALL_WORDS).search(value):
+        return False
+    return is_very_random(value) or regex(r"[a-z]+(?: [a-z]+){3,}").fullmatch(value) is not None
+
+
+def _is_odd_word(value: bytes, holds: Holds, literal: bool) -> bool:
+    """Not random, but not an ordinary word or name either."""
+    if is_talk(value) or names_an_algorithm(value):
+        return False
+    if is_unlike_words(value) and (literal or not regex(r"[a-z]{3,}\d*(?:[A-Z][a-z]{2,}\d*)+").fullmatch(value)):
+        return True
+    has_digit = regex(r"\d").search(value) is not None
+    if holds == SECRET:
+        return literal and has_digit and len(value) >= 12 and not regex(r"[.:/]|^[A-Z_\d]+$").search(value)
+    if not value.isascii():
+        return has_digit
+    if regex(r"[a-z]+(?:-[a-z]+){2,}(?:-\d+)?").fullmatch(value):
+        return True
+    if literal and has_digit:
+        return True
+    return regex(r"[A-Za-z][\d!@#$%]|\d[A-Za-z]").search(value) is not None and b"." not in value
+
+
+def _is_made_up(value: bytes) -> bool:
+    return len(set(value)) < 5 or regex(_TYPED_OFF_THE_ALPHABET).search(value.lower()) is not None
+
+
+def is_talk(value: bytes) -> bool:
+    return value.lower() in _DEFAULTS or regex(_TALK).fullmatch(value.lower()) is not None
 
 
 def is_stand_in(value: bytes) -> bool:
     """`your-key-here`, `xxxx` and their kind."""
-    lower = value.lower()
-    return (
-        b"xxxx" in value or b"XXXX" in value or regex(_STAND_INS).search(lower) is not None or lower.endswith(b"_here")
-    )
+    found = regex(_STAND_IN).search(value.lower())
+    # A long random value has `xXxX` in it now and then.
+    return found is not None and (found[0] != b"xxxx" or b"xxxx" in value or b"XXXX" in value)
 
 
-def is_plain_word(value: bytes) -> bool:
-    if not value.isalpha() or len(value) > 15 or has_mixed_case(value[1:]):
-        return False
-    word = value.lower()
-    vowels = len(word) - len(word.translate(None, b"aeiouy"))
-    return _surprise(word) <= 1 and vowels * 5 >= len(word)
+def is_uuid(value: bytes) -> bool:
+    return len(value) == 36 and regex(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){4}[0-9a-f]{8}").fullmatch(value) is not None
 
 
 def is_location(value: bytes) -> bool:
@@ -115,11 +221,7 @@ def is_location(value: bytes) -> bool:
         return False
     if b"://" in value or value.startswith((b"./", b"../", b"~/", b"arn:", b"urn:", b"projects/")):
         return True
-    if regex(r"(?:/[a-z.][a-z._-]{1,12}|/Users)/|[A-Z]:\\+[A-Za-z][a-z]{2}|\d{4}-\d\d-\d\d").match(value):
-        return True
-    if regex(
-        r"\.(?:pem|key|json|txt|ya?ml|p12|pfx|jks|crt|pub|gpg|html?|[jt]sx?|py|png|zip|war|jar|gz|com|org|net)$"
-    ).search(value):
+    if regex(_PATH_OR_DATE).match(value) or regex(_FILE_ENDING).search(value):
         return True
     return value.startswith(b"/") and not looks_random(value)
 
@@ -128,19 +230,14 @@ def is_reference(value: bytes) -> bool:
     """A variable or a template field, which only says where the secret comes from."""
     if value.isalnum():
         return False
-    if regex(r"[$#%]\{[\w.\s]+[}:\[(|]|\$\(\w+[ )]|\{\{.*\}\}|%\(\w+\)s|\{%|<%[= ]|\{[a-z_]{3,}[}.(\[!:]").search(
-        value
-    ):
-        return not is_very_random(value) or value.startswith((b"${", b"$(", b"{{", b"#{"))
-    if regex(r"\\*(?:\$[A-Z_][A-Z0-9_]*|%[A-Z0-9_]+%|@[A-Z0-9_]+@|__\w+__|\$\d|%[sdrv]|\{\w*\})\\*").fullmatch(value):
+    if regex(_TEMPLATE_FIELD).search(value):
+        return len(value) < 10 or not is_very_random(value) or value.startswith((b"${", b"$(", b"{{", b"#{"))
+    if regex(_VARIABLE).fullmatch(value) or value.startswith((b"ENC[", b"ENC(")):
         return True
-    if value.startswith((b"${", b"$(", b"{{", b"$env:", b"ENC[", b"ENC(")) and value.isascii():
-        return not looks_random(value) or value.endswith((b"}", b")")) or value.startswith(b"ENC")
-    if regex(r"<[A-Za-z_ -]+>").fullmatch(value):
+    if value.startswith((b"${", b"$(", b"{{", b"$env:")) and value.endswith((b"}", b")")):
         return True
     return value[:1] in b"$%{<[(@*&!`#:\\" and not looks_random(value)
 
 
 def is_password_hash(value: bytes) -> bool:
-    schemes = r"\$(?:[156y]|2[abxy]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbkdf2_sha|sha\d+[:-]"
-    return regex(schemes).match(value) is not None
+    return regex(_PASSWORD_HASH).match(value) is not None
