@@ -4,6 +4,7 @@ import argparse
 import compileall
 import json
 import os
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -17,7 +18,7 @@ from harness import OFFLINE, print_table, seconds
 
 import herma
 from herma.config.loading import load_config
-from herma.hosts.installing import hook_command
+from herma.hosts.installing import entry_for, hook_command
 
 LINE = "print('a line of an ordinary file')\n"
 SETTINGS = "approvals:\n  deny: ['terraform destroy*']\n  timeout: 120\n"
@@ -54,25 +55,27 @@ class Bench:
     def __init__(self, home: str, peer: str, runs: int) -> None:
         self.home, self.runs = home, runs
         self.environ = {"HOME": home, "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
-        self.ours = hook_command("claude", load_config(home, environ=self.environ), None)
-        self.peer = [shutil.which("node") or "node", os.path.realpath(peer), "hook", "--claude-code"]
+        command = hook_command("claude", load_config(home, environ=self.environ), None)
+        # Each is a line for the shell, as the host has it.
+        self.ours, self.ours_after = (
+            entry_for("claude", event, command)["hooks"][0]["command"] for event in ("PreToolUse", "PostToolUse")
+        )
+        self.peer = shlex.join([shutil.which("node") or "node", os.path.realpath(peer), "hook", "--claude-code"])
         os.makedirs(f"{home}/project/src")
         for number in range(1000):
             with open(f"{home}/project/src/{number}.js", "w") as file:
                 file.write(f"export const value = {number};\n" * 50)
 
-    def row(
-        self, name: str, call: dict[str, Any], *programs: list[str], at_once: int = 1, fresh: bool = False
-    ) -> list[str]:
+    def row(self, name: str, call: dict[str, Any], *programs: str, at_once: int = 1, fresh: bool = False) -> list[str]:
         data = json.dumps({"session_id": "s", "cwd": f"{self.home}/project", **call}).encode()
 
-        def run(program: list[str]) -> bytes:
+        def run(program: str) -> bytes:
             options: Any = {"cwd": f"{self.home}/project", "env": self.environ, "capture_output": True, "check": True}
-            answer: bytes = subprocess.run(program, input=data, **options).stdout
-            assert program is not self.ours or not (b"could not" in answer or b"failed" in answer), answer
+            answer: bytes = subprocess.run(program, shell=True, input=data, **options).stdout
+            assert program is self.peer or not (b"could not" in answer or b"failed" in answer), answer
             return answer
 
-        def turn(program: list[str]) -> float:
+        def turn(program: str) -> float:
             for folder in (".herma", ".cc-safety-net") if fresh else ():
                 shutil.rmtree(f"{self.home}/{folder}", ignore_errors=True)
             if at_once == 1:
@@ -90,13 +93,15 @@ class Bench:
     def rows(self) -> list[list[str]]:
         rows = [self.row("reads, in a fresh home", READS, fresh=True)]
         rows += [self.row(name, call) for name, call in CALLS.items()]
+        by_hand = shlex.join([os.path.join(os.path.dirname(sys.executable), "herma"), "hook", "claude"])
+        rows.append(self.row("reads, as plain `herma hook claude`", READS, by_hand, self.peer))
         rows.append(self.row("reads, 20 at once", READS, at_once=20))
         with open(f"{self.home}/.herma/config.yaml", "w") as file:
             file.write(SETTINGS)
         rows.append(self.row("reads, with a config.yaml", READS))
-        rows.append(self.row("after a call (redaction)", after(LINE * 50), self.ours))
-        rows.append(self.row("after a call, 10 MB", after(LINE * (10_000_000 // len(LINE))), self.ours))
-        return [*rows, self.row("bare Python", {}, [sys.executable, "-IS", "-c", ""])]
+        rows.append(self.row("after a call (redaction)", after(LINE * 50), self.ours_after))
+        rows.append(self.row("after a call, 10 MB", after(LINE * (10_000_000 // len(LINE))), self.ours_after))
+        return [*rows, self.row("bare Python", {}, f"{sys.executable} -IS -c ''")]
 
 
 def main() -> None:

@@ -56,8 +56,7 @@ class _Loader(SourceFileLoader):
                 data = file.read()
             if data.startswith(MAGIC_NUMBER + stamp):
                 code: CodeType = marshal.loads(memoryview(data)[16:])
-                if code.co_filename == self.path:
-                    return code
+                return code
         except (OSError, OverflowError):
             pass
         return super().get_code(fullname)

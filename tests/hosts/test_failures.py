@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from herma.hosts.hermes_plugin import Plugin
+from herma.hosts.installing import entry_for
 from tests.conftest import HERMA
 from tests.hosts.talking import Session, understood
 
@@ -79,6 +80,22 @@ def test_a_crash_or_a_hang_in_c(fault, workspace):
     argv = [sys.executable, "-c", program, "hook", "codex", "--deadline", "0.5"]
     done = subprocess.run(argv, input=payload, capture_output=True, timeout=30, check=True)
     assert understood("codex", done.stdout.decode()).verdict == "refuse"
+
+
+@pytest.mark.parametrize("fault", ["os.kill(os.getpid(), 9)", "sum(range(10**15))", "1 / 0"])
+def test_the_installed_line_refuses_after_a_crash_or_a_hang(fault, workspace):
+    program = (
+        "import os, signal; from herma.guard.hosted.ruling import JudgedSession; from herma.cli import main\n"
+        "signal.signal(signal.SIGALRM, signal.SIG_IGN); signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])\n"
+        f"JudgedSession.before = lambda self: {fault}\nmain()"
+    )
+    entry = entry_for("codex", "PreToolUse", [sys.executable, "-c", program, "hook", "codex", "--deadline", "0.5"])
+    payload = Session("codex", workspace).payload(None, {"command": "ls"})
+    done = subprocess.run(entry["hooks"][0]["command"], shell=True, input=payload, capture_output=True, timeout=30)
+    if done.returncode:
+        assert done.returncode == 2 and b"Herma could not" in done.stderr
+    else:
+        assert understood("codex", done.stdout.decode()).verdict == "refuse"
 
 
 @pytest.mark.parametrize("command", [["/no/such/herma"], ["true"], ["false"], ["echo", "{}"]])

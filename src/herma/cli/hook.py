@@ -17,5 +17,6 @@ def hook(ctx: click.Context, words: tuple[str, ...]) -> None:
     --home FOLDER       Herma's home. HERMA_* variables that could loosen policy are then ignored.
     --profile NAME      The profile whose policy applies.
     --deadline SECONDS  Refuse if there is no answer by then; 15 by default.
+    --on-failure die    On a crash or at the deadline, die with no answer. For a caller that then refuses.
     """
     run_hook([*words, *(("--profile", ctx.obj) if ctx.obj else ())])

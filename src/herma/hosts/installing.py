@@ -37,7 +37,10 @@ EVENTS = {
         **dict.fromkeys(("afterShellExecution", "afterMCPExecution", "postToolUse", "stop"), False),
     },
 }
-_FALLBACK = "|| { echo 'Herma could not start. Ask the user to run: herma protect --verify' >&2; exit 2; }"
+# For a caller that refuses when the hook dies. It saves a process.
+_MAY_DIE = ("--on-failure", "die")
+_FAILED = "Herma could not start or ran out of time. If it happens again, ask the user to run: herma protect --verify"
+_OR_REFUSE = f"{shlex.join(_MAY_DIE)} || {{ echo '{_FAILED}' >&2; exit 2; }}"
 # The rest have events of their own, and a call that was judged twice would need two approvals.
 _CURSOR_FILE_TOOLS = "^(Write|Edit|MultiEdit|StrReplace|NotebookEdit|Delete|Grep|WebFetch)$"
 _MANIFEST = 'name: herma\nversion: "1"\ndescription: Has Herma judge, checkpoint and record each tool call.\n'
@@ -126,7 +129,7 @@ def entry_for(host: str, event: str, command: list[str]) -> dict[str, Any]:
     handler = {
         "type": "command",
         # At the end of a turn, a block would make the agent go on for ever.
-        "command": f"{line} {_FALLBACK}" if must_block else f"{line} || true",
+        "command": f"{line} {_OR_REFUSE}" if must_block else f"{line} || true",
         "timeout": HOST_SECONDS * (1000 if host == "gemini" else 1),
     }
     return {"matcher": ".*", "hooks": [handler]} if is_for_tools else {"hooks": [handler]}
@@ -191,7 +194,7 @@ def _hermes_changes(folder: str, command: list[str] | None) -> Iterator[Change]:
     files = {
         "__init__.py": read_bytes(os.path.join(os.path.dirname(__file__), "hermes_plugin.py")),
         "plugin.yaml": _MANIFEST.encode(),
-        "command.json": json.dumps(command).encode() + b"\n",
+        "command.json": json.dumps([*(command or ()), *_MAY_DIE]).encode() + b"\n",
     }
     for name, data in files.items():
         own = os.path.join(folder, "plugins", "herma", name)
