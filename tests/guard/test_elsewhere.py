@@ -122,7 +122,7 @@ def test_on_ssh_every_check_stays_and_facts_are_the_far_sides(open_guard, kind, 
     guard = open_guard(kind)
     (workspace / "local-only").mkdir()
     (workspace / "local-only/work").touch()
-    asked = REMOTE + UNREAD + INSIDE + LOSSES[:3]
+    asked = REMOTE + UNREAD + INSIDE + LOSSES[:2] + ["git clean -fd notes"]  # The workspace may be the home.
     assert_verdicts(guard, deny=FLOOR, ask=asked, allow=[*ORDINARY, "rm -rf local-only"])
     (finding,) = guard.check_command("rm -rf notes", confined=True).findings
     assert (finding.reach, finding.paths) == (Reach.REMOTE, ()) and finding.target.endswith("(in ssh box)")
