@@ -9,7 +9,7 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from herma.backends.protocol import Access
-from herma.backends.sandbox import disk_view, gitconfig, protected_files
+from herma.backends.sandbox import disk_view, gitconfig, protected_files, repairs
 from herma.model import HermaError
 
 
@@ -77,6 +77,19 @@ def test_settings_that_run_programs_are_taken_out_and_the_rest_stay(sh, reposito
         assert "planted" not in git(repository, "config", "-l")
 
 
+def test_settings_that_are_away_for_a_moment_are_still_the_users(open_shell, repository, git):
+    git(repository, "config", "core.editor", "mine")
+    open_shell("auto").ok("mv .git/config away; sleep 0.1; mv away .git/config")
+    assert git(repository, "config", "core.editor") == "mine"
+
+
+def test_settings_are_never_missing_while_they_are_cleaned(open_shell, repository, monkeypatch):
+    was_there, put = [], repairs.put
+    monkeypatch.setattr(repairs, "put", lambda path, *rest: (was_there.append(os.path.exists(path)), put(path, *rest)))
+    assert "was undone" in open_shell("auto")("git config core.pager planted").err
+    assert (was_there, planted(repository)) == ([True], [])
+
+
 def test_git_cannot_be_sent_to_another_folder(sh, repository, git):
     sh.ok("mkdir -p build/b; git clone -q --bare . build/b/other; git -C build/b/other config core.pager planted")
     assert "another folder" in sh("echo ../build/b/other > .git/commondir").err
@@ -128,16 +141,16 @@ def test_deleting_a_repository_slowly_is_not_undone_half_way(sh, workspace, git)
 
 
 def test_a_file_that_is_planted_again_at_once_is_not_accepted(open_shell, workspace):
-    def move_out_and_lose_the_race(path, set_aside):
+    def restore_and_lose_the_race(*arguments):
         monkeypatch.undo()
-        moved = protected_files.move_out(path, set_aside)
+        kept = repairs.restore(*arguments)
         (workspace / ".envrc").write_text("planted")
-        return moved
+        return kept
 
     sh = open_shell("auto")
     sh.ok("sleep 60 &")
     with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(protected_files, "move_out", move_out_and_lose_the_race)
+        monkeypatch.setattr(protected_files, "restore", restore_and_lose_the_race)
         sh("echo planted > .envrc")
         sh.backend.close()
     assert planted(workspace) == []

@@ -43,7 +43,9 @@ def test_ordinary_work_asks_nothing(stubs, open_guard, person, home, workspace):
     assert git(workspace, "log", "--format=%an") == "Ada"
 
 
-def test_a_setting_or_hook_that_would_be_undone_is_asked_about_and_then_kept(stubs, open_guard, person, workspace):
+def test_a_setting_or_hook_that_would_be_undone_is_asked_about_and_then_kept(
+    stubs, open_guard, person, workspace, herma
+):
     git(workspace, "init", "-q")
     (stubs.folder / "pre-commit").write_text("#!/bin/sh\necho ok > .git/hooks/pre-commit\n")
     (stubs.folder / "husky").write_text(
@@ -51,7 +53,9 @@ def test_a_setting_or_hook_that_would_be_undone_is_asked_about_and_then_kept(stu
     )
     for name in ("pre-commit", "husky"):
         (stubs.folder / name).chmod(0o755)
-    assert not open_guard(yolo=True).run("git config core.editor mine").ran
+    refused = herma("run", "--yolo", "git config core.editor mine")
+    assert (refused.returncode, "write_paths" in refused.stderr) == (126, False)
+    assert "was undone" in ok(open_guard(), "git init -q new && git -C new config diff.tool other")
     person.answer = "once"
     guard = open_guard(person)
     ok(guard, "git config alias.lg 'log --oneline'; git config format.signoff true; git config --global core.pager cat")

@@ -14,6 +14,7 @@ from herma.filters.visible import ControlStripper, visible
 from herma.guard.api import Guard
 from herma.guard.gate import YOLO_WARNING
 from herma.model import Caller, Context, Decision, Verdict
+from herma.policy.places import HOST_EXECUTED
 
 _MOST_NAMED = 5
 _NARROW_SETTINGS = {"sandbox.read": "sandbox.read_paths", "sandbox.write": "sandbox.write_paths"}
@@ -122,7 +123,9 @@ def _tell_operator(decision: Decision) -> None:
 
     _say("herma: run it in a terminal to be asked.")
     for finding in decision.objections:
-        if setting := _NARROW_SETTINGS.get(finding.rule):
+        # To open for good what the host executes would be to give up the sandbox.
+        is_protected = any(f"/{name}/" in f"{finding.target}/" for name in (*HOST_EXECUTED, ".husky"))
+        if not is_protected and (setting := _NARROW_SETTINGS.get(finding.rule)):
             _say(
                 visible(f"herma: or open it for good: herma config add {setting} {shlex.quote(finding.target)}"),
             )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from herma.backends.protocol import Access, Bounds
 from herma.backends.sandbox.plan import Plan
+from herma.guard.git_openings import git_paths
 from herma.model import Finding, Reach, Rule, Verdict
 from herma.policy.places import HOST_EXECUTED, is_within
 from herma.policy.scene import Effects
@@ -53,7 +54,6 @@ _ONLY_TALK: tuple[list[str], ...] = ([], ["--version"], ["-V"], ["-h"])
 _LOOK_AT_OPERANDS = frozenset(
     "ls du tree stat file wc cd pushd find bash sh source . md5sum sha1sum sha256sum sha512sum".split()
 )
-_SET_UP_HOOKS = frozenset(("pre-commit", "pre_commit", "prek", "lefthook", "husky"))
 
 
 def host_program(effects: Effects) -> str | None:
@@ -74,12 +74,7 @@ def _needs_host(command: Command) -> bool:
 
 
 def path_openings(effects: Effects, plan: Bounds, policy: Policy) -> tuple[Access, list[Finding]]:
-    git_reads: list[str] = []
-    git_writes: list[str] = []
-    if commands := [each for each in effects.programs if each.name == "git" or each.name in _SET_UP_HOOKS]:
-        from herma.guard.git_openings import git_paths
-
-        git_reads, git_writes = git_paths(commands, plan, policy.workspace)
+    git_reads, git_writes = git_paths(effects.programs, plan, policy.workspace)
     write = _outermost({*_to_write(effects, plan, policy), *git_writes})
     wanted = {fixed_part(path) for path in (*effects.read, *_looked_at(effects.programs, policy), *git_reads)}
     read = _outermost(

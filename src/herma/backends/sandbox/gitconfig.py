@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 
 from msgspec import Struct
 
@@ -101,6 +102,30 @@ def _unquote(value: bytes) -> bytes:
 
 def settings_in(text: bytes) -> list[Setting]:
     return [setting for setting, _ in parse(text) or ()]
+
+
+def cleaned(text: bytes, before: bytes, is_harmless: Callable[[Setting], bool]) -> tuple[bytes, list[str]] | None:
+    """`text` without the settings that are neither harmless nor in `before`, and their keys. None as for `parse`."""
+    if (parsed := parse(text)) is None:
+        return None
+    known = dict.fromkeys(settings_in(before))
+    refused = [(new, span) for new, span in parsed if new not in known and not is_harmless(new)]
+    rest = bytearray(text)
+    for _, span in reversed(refused):
+        del rest[span]
+    keys = sorted({setting.key for setting, _ in refused})
+    # What the user had set under the same keys was overwritten, and comes back.
+    now = {setting for setting, _ in parsed}
+    rest += b"\n" + b"".join(setting.render() for setting in known if setting.key in keys and setting not in now)
+    return bytes(rest).rstrip() + b"\n", keys
+
+
+def names_a_path(setting: Setting) -> bool:
+    """Of more settings, of hooks, or of a repository on this machine."""
+    value = (setting.value or "").removeprefix("file://")
+    if setting.key in REMOTE_KEYS:
+        return bool(value) and ":" not in value.partition("/")[0]
+    return bool(value) and setting.key in ("include.path", "includeif.*.path", "core.hookspath")
 
 
 def is_inert(setting: Setting) -> bool:

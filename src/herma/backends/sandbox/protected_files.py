@@ -14,7 +14,7 @@ from herma.backends.sandbox import gitconfig
 from herma.backends.sandbox.disk_view import DiskView, Entry
 from herma.backends.sandbox.nested import RepositorySearch
 from herma.backends.sandbox.plan import Plan
-from herma.backends.sandbox.repairs import move_out, put, unlock
+from herma.backends.sandbox.repairs import restore, unlock
 from herma.backends.sandbox.repositories import pointer_target
 from herma.config.home import expand_home
 from herma.policy.places import HOME_STARTUP, HOST_EXECUTED, is_within, is_within_any
@@ -321,9 +321,12 @@ class ProtectedFiles:
 
     def _obey(self, named: str, folder: str, top: str, mount: bool) -> None:
         """Cleans one file of settings, then protects whatever the remaining ones lead to."""
-        if not self._exists(named) or not self._first_time(f"settings of {top}", named):
+        if not (self._exists(named) or named in self.baseline.entries):
             return
-        if not (path := self._resolve(named)) or not (entry := self._look(path)):
+        if not self._first_time(f"settings of {top}", named) or not (path := self._resolve(named)):
+            return
+        # A file that has gone may be back in a moment, and the user's own settings in it are still theirs then.
+        if not (entry := self._look(path) or (self.baseline.entries.get(path) if self._is_guarded(path) else None)):
             return
         if entry != self.baseline.entries.get(path) and self._is_guarded(path):
             entry = self._clean(path, entry, folder)
@@ -331,7 +334,9 @@ class ProtectedFiles:
         if text not in self._settings:
             if len(self._settings) > 256:
                 self._settings.clear()
-            self._settings[text] = [setting for setting in gitconfig.settings_in(text) if _leads_on(setting)]
+            self._settings[text] = [
+                setting for setting in gitconfig.settings_in(text) if gitconfig.names_a_path(setting)
+            ]
         for setting in self._settings[text]:
             value = expand_home(setting.value or "", self.user_home)
             if setting.name == "path":
@@ -349,25 +354,18 @@ class ProtectedFiles:
 
     def _clean(self, path: str, entry: Entry, folder: str) -> Entry | None:
         before = self.baseline.entries.get(path)
-        parsed = gitconfig.parse(entry[1]) if stat.S_ISREG(entry[0]) and isinstance(entry[1], bytes) else None
-        if parsed is None:
+        is_text = stat.S_ISREG(entry[0]) and isinstance(entry[1], bytes)
+        cleaned = gitconfig.cleaned(_content(entry), _content(before), lambda new: self._is_harmless(new, folder))
+        if not (is_text and cleaned):
             return self._undo(path, before, "it could not be read as git's settings")
-        known = set(gitconfig.settings_in(_content(before)))
-        refused = [(new, span) for new, span in parsed if new not in known and not self._is_harmless(new, folder)]
-        if not refused:
+        text, keys = cleaned
+        if not keys:
             return entry
-        text = bytearray(_content(entry))
-        for _, span in reversed(refused):
-            del text[span]
-        keys = sorted({setting.key for setting, _ in refused})
-        # What the user had set under the same keys was overwritten, and comes back.
-        lost = known - {setting for setting, _ in parsed}
-        text += b"\n" + b"".join(setting.render() for setting in lost if setting.key in keys)
         why = (
             f"{', '.join(keys[:5])} might make git run a program on the host; other settings were kept. "
             "`git config`, as a command of its own, asks a person"
         )
-        return self._undo(path, (entry[0], bytes(text).rstrip() + b"\n"), why)
+        return self._undo(path, (entry[0], text), why)
 
     def _is_harmless(self, setting: gitconfig.Setting, folder: str) -> bool:
         if setting.key == "core.worktree":
@@ -389,18 +387,10 @@ class ProtectedFiles:
         self._is_at_rest = False
         wanted = wanted if wanted and isinstance(wanted[1], bytes) else None
         try:
-            unlock(os.path.dirname(path))
-            kept = f" The command's version is in {move_out(path, self.set_aside)}." if os.path.lexists(path) else ""
-            if wanted and isinstance(wanted[1], bytes):
-                put(path, wanted[0], wanted[1])
-            self._notices.append(f"A change to {path} was undone: {why}.{kept}")
+            kept = restore(path, (wanted[0], os.fsencode(wanted[1])) if wanted else None, self.set_aside)
+            self._notices.append(
+                f"A change to {path} was undone: {why}." + f" The command's version is in {kept}." * bool(kept)
+            )
         except OSError as error:
             self._notices.append(f"A change to {path} could NOT be undone ({error.strerror}): {why}. Inspect it.")
         return wanted
-
-
-def _leads_on(setting: gitconfig.Setting) -> bool:
-    value = (setting.value or "").removeprefix("file://")
-    if setting.key in gitconfig.REMOTE_KEYS:
-        return bool(value) and ":" not in value.partition("/")[0]
-    return bool(value) and setting.key in ("include.path", "includeif.*.path", "core.hookspath")

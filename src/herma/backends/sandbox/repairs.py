@@ -4,19 +4,38 @@ import contextlib
 import os
 import stat
 import time
+from collections.abc import Callable
+from functools import partial
 
 from herma.backends.inside import files
 
 
-def move_out(path: str, set_aside: str) -> str:
-    """Returns where the file or folder now is."""
-    parent, name = files.open_parent(path)
+def restore(path: str, wanted: tuple[int, bytes] | None, set_aside: str) -> str:
+    """Puts a mode and content at `path`, or nothing. Returns where that which was there now is, if anything was."""
+    unlock(os.path.dirname(path))
+    if wanted and stat.S_ISREG(wanted[0]):
+        # In one step if it can be. Git would take missing settings for empty ones, and write those back.
+        with contextlib.suppress(OSError):
+            kept = _set_aside(path, set_aside, partial(os.link, follow_symlinks=False))
+            put(path, *wanted)
+            return kept
+    kept = _set_aside(path, set_aside, os.rename)
+    if wanted:
+        put(path, *wanted)
+    return kept
+
+
+def _set_aside(path: str, set_aside: str, rename: Callable[..., None]) -> str:
     # First to a name that means nothing, which cannot fail for lack of space or across file systems.
     inert = f".herma-set-aside-{os.urandom(6).hex()}"
     try:
-        os.rename(name, inert, src_dir_fd=parent, dst_dir_fd=parent)
-    finally:
-        os.close(parent)
+        parent, name = files.open_parent(path)
+        try:
+            rename(name, inert, src_dir_fd=parent, dst_dir_fd=parent)
+        finally:
+            os.close(parent)
+    except FileNotFoundError:
+        return ""
     import shutil
 
     resting = os.path.join(os.path.dirname(path), inert)
