@@ -201,3 +201,11 @@ def test_an_ordinary_call_loads_nothing_heavy(workspace):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert understood("claude", done.stdout.decode()).verdict == "pass" and "herma.store.audit" in loaded
     assert not loaded & {"click", "ruamel.yaml", "re2", "subprocess", "socket", "inspect", "herma.store.checkpoints"}
+
+
+def test_a_value_in_a_result_is_judged_with_its_name(workspace):
+    password = secrets.token_urlsafe(12)
+    image = {"type": "image", "data": f"password={password}"}
+    said = json.loads(Session("claude", workspace).ended("a", {"db_password": password, "parts": [image]}))
+    shown = said["hookSpecificOutput"]["updatedToolOutput"]
+    assert shown["db_password"].startswith("[REDACTED:") and shown["parts"] == [image]

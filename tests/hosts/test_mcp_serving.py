@@ -11,6 +11,8 @@ import mcp_types as types
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
+from herma.config.loading import load_config
+from herma.hosts.mcp_proxy import server_for
 from tests.conftest import HERMA
 from tests.scripted_model import Raw, ScriptedModel
 
@@ -181,3 +183,10 @@ async def test_the_proxy_names_what_is_wrong(connect, herma):
     async with connect("proxy", "no-such-server") as client:
         with pytest.raises(MCPError, match="not found"):
             await client.list_tools()
+
+
+@pytest.mark.parametrize(
+    ("argv", "label"), [("npx -y @org/server-notes .", "server-notes"), ("python3 -c a=1", "python3"), ("/bin/a", "a")]
+)
+def test_a_server_is_named_for_what_it_is(argv, label, workspace):
+    assert server_for(load_config(workspace), None, argv.split())[0].rpartition("-")[0] == label

@@ -14,12 +14,16 @@ def strings_in(value: object) -> Iterator[str]:
             yield from strings_in(part)
 
 
-def redacted(value: Any, redact: Callable[[str], str], name: str = "") -> Any:
-    """A value under a name such as `password` is judged together with that name."""
+def redacted(
+    value: Any, redact: Callable[[str], str], name: str = "", keeps: Callable[[Any], bool] | None = None
+) -> Any:
+    """A value under a name such as `password` is judged together with that name. `keeps` spares whole objects."""
     if isinstance(value, Mapping):
-        return {redact(str(key)): redacted(part, redact, str(key)) for key, part in value.items()}
+        if keeps and keeps(value):
+            return value
+        return {redact(str(key)): redacted(part, redact, str(key), keeps) for key, part in value.items()}
     if isinstance(value, list | tuple):
-        return [redacted(part, redact) for part in value]
+        return [redacted(part, redact, keeps=keeps) for part in value]
     if value is None or isinstance(value, int | float):
         return value
     label = f"{name}=" if name and is_secret_name(name) else ""

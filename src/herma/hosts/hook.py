@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from herma.guard.hosted.calls import WRAPPED_HOME, Ruling
 from herma.hosts import replies
@@ -55,13 +55,14 @@ def _answer(event: Event, environ: dict[str, str], seconds: float) -> tuple["Hos
         judged = JudgedSession(event.call, environ, seconds)
         return judged, replies.ruling(event, judged.before())
     from herma.guard.hosted.session import HostedSession
+    from herma.guard.structured import redacted
 
     session = HostedSession(event.call, environ, seconds)
     if event.moment == "shell failed":
         from herma.hosts.claude_shell import mask_output
 
         mask_output(session.redact, _WITHHELD)
-    return session, replies.result(event, _redacted(event.result, session.redact))
+    return session, replies.result(event, redacted(event.result, session.redact, keeps=replies.is_media))
 
 
 def _environment(options: dict[str, str]) -> dict[str, str]:
@@ -82,16 +83,6 @@ def _is_hidden(folder: str) -> bool:
         return not os.listdir(folder)
     except OSError:
         return True
-
-
-def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
-    if isinstance(value, str):
-        return redact(value)
-    if isinstance(value, list):
-        return [_redacted(item, redact) for item in value]
-    if isinstance(value, dict) and not replies.is_media(value):
-        return {name: _redacted(item, redact) for name, item in value.items()}
-    return value
 
 
 def _failure(host: str, event: Event | None, error: Exception) -> str:

@@ -22,7 +22,7 @@ from msgspec import Struct
 
 from herma.approvals.request import Choice, Request
 from herma.guard.api import Guard
-from herma.model import HermaError
+from herma.model import ActionKind, HermaError
 
 Context = ServerRequestContext[Any]
 # No "always": a grant that outlives the client is given in Herma's own prompt.
@@ -129,7 +129,8 @@ def _choice(reply: object) -> Choice:
 
 def _form(request: Request) -> types.ElicitRequestFormParams:
     action = request.action
-    lines = [f"Herma asks about this {action.kind}" + (f" in {action.cwd}:" if action.cwd else ":"), ""]
+    kind = "MCP call" if action.kind is ActionKind.MCP else action.kind
+    lines = [f"Herma asks about this {kind}" + (f" in {action.cwd}:" if action.cwd else ":"), ""]
     # The margin keeps the action's text from passing for Herma's own, and Markdown from hiding any of it.
     lines += [*(f"    │ {line}" for line in action.text.split("\n")), ""]
     reasons = [f"{each.reason} [{each.rule}] {each.detail}".strip() for each in request.decision.objections]

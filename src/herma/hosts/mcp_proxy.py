@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from herma.config.loading import Config
 from herma.config.schema.extensions import McpServer
 from herma.guard.api import Guard
+from herma.guard.hosted.agents import without_runner
 from herma.guard.mcp.pins import fingerprint
 from herma.guard.mcp.relayed import RelayedServer
 from herma.hosts.mcp_asking import Asking, Context, serve_stdio, text_result
@@ -26,7 +27,9 @@ def server_for(config: Config, name: str | None, argv: Sequence[str]) -> tuple[s
     servers = config.settings.mcp_servers
     name = name or next((key for key, each in servers.items() if [each.command, *each.args] == list(argv)), None)
     if name is None and argv:
-        label = re.sub(r"[^\w.-]", "_", os.path.basename(argv[0]))
+        # A person who is asked would learn nothing from "npx".
+        word = next((word for word in without_runner(argv)[:1] if re.fullmatch(r"[\w.@/-]+", word)), argv[0])
+        label = re.sub(r"[^\w.-]", "_", os.path.basename(word))
         return f"{label}-{fingerprint(list(argv))[:12]}", McpServer(command=argv[0], args=tuple(argv[1:]), cwd=".")
     if name is None:
         raise HermaError("Give the server's command after `--`, or --name for one in mcp_servers.")

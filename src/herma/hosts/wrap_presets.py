@@ -11,11 +11,9 @@ from msgspec import Struct
 
 from herma.config.files import decode_text, read_bytes
 from herma.config.loading import Config
-from herma.guard.hosted.agents import AGENTS, agent_named
+from herma.guard.hosted.agents import AGENTS, agent_named, without_runner
 from herma.guard.wrapped_state import State, copied, folder_for
 from herma.guard.wrapping import Allowance
-
-_LAUNCHERS = ("npx", "bunx", "pnpx", "uvx", "node")
 
 
 class Preset(Struct, frozen=True):
@@ -78,10 +76,7 @@ PRESETS = MappingProxyType(
 
 
 def preset_for(argv: Sequence[str]) -> str | None:
-    word = argv[0]
-    if os.path.basename(word) in _LAUNCHERS:
-        word = next((each for each in argv[1:] if not each.startswith("-")), "")
-    agent = agent_named(word)
+    agent = agent_named(next(iter(without_runner(argv)), ""))
     return agent.name if agent else None
 
 

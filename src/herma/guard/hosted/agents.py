@@ -1,7 +1,7 @@
 """For each agent that Herma hooks into: where its settings are, and every known way to switch its hooks off."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -103,6 +103,19 @@ _ALL = (
     ),
 )
 AGENTS = {agent.name: agent for agent in _ALL}
+
+_RUNNERS = ("npx", "bunx", "pnpx", "uvx", "node", "bun", "python", "python3")
+_RUNNERS_BY_VERB = ("npm", "pnpm", "yarn", "uv", "pipx")
+_RUNNER_VERBS = ("dlx", "exec", "x", "tool", "run")
+
+
+def without_runner(argv: Sequence[str]) -> Sequence[str]:
+    """From the package or script that `npx`, `node` and the like would start. Empty if they name none."""
+    name = os.path.basename(argv[0]).partition(".")[0]
+    if name in _RUNNERS or (name in _RUNNERS_BY_VERB and any(verb in argv[1:3] for verb in _RUNNER_VERBS)):
+        operands = (at for at, word in enumerate(argv) if at and word[:1] != "-" and word not in _RUNNER_VERBS)
+        return argv[next(operands, len(argv)) :]
+    return argv
 
 
 def agent_named(word: str) -> Agent | None:

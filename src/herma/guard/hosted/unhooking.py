@@ -11,7 +11,7 @@ import msgspec
 
 from herma.config.files import read_bytes
 from herma.config.loading import Config
-from herma.guard.hosted.agents import Agent, agent_named
+from herma.guard.hosted.agents import Agent, agent_named, without_runner
 from herma.model import Finding, HermaError, Reach, Rule, Verdict
 from herma.policy.places import is_within
 from herma.shell.command import Command
@@ -33,8 +33,6 @@ OTHER_AGENT = Rule(
 )
 RULES = (UNHOOKS, OTHER_AGENT)
 
-_RUNNERS = frozenset("npx bunx pnpx pnpm yarn npm uvx pipx uv node bun python python3".split())
-_RUNNER_VERBS = ("dlx", "exec", "x", "tool", "run")
 _INSTALLERS = ("pip", "uv", "python", "conda", "mamba", "brew")
 _SELF_DESCRIBING = frozenset(("--help", "-h", "--version", "-V", "-v", "help", "version", "doctor", "status"))
 
@@ -86,13 +84,7 @@ def switches_in_dotenv(host: Agent, texts: list[str], written: set[str]) -> Iter
 
 
 def _agent_in(command: Command, workspace: str) -> tuple[Agent | None, list[str]]:
-    words = command.argv
-    if command.name.partition(".")[0] in _RUNNERS:
-        runs_operand = command.name not in ("npm", "pnpm", "yarn", "uv", "pipx") or any(
-            verb in words[1:3] for verb in _RUNNER_VERBS
-        )
-        operands = (at for at, word in enumerate(words) if at and word[:1] != "-" and word not in _RUNNER_VERBS)
-        words = words[next(operands, len(words)) :] if runs_operand else []
+    words = without_runner(command.argv)
     agent = agent_named(words[0]) if words else None
     if agent is None or _is_projects_own(words[0], command.cwd, workspace):
         return None, []
