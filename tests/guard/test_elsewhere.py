@@ -13,6 +13,7 @@ from herma import Guard
 from herma.backends.remote.backend import RemoteBackend
 from herma.guard.gate import Refused
 from herma.model import HermaError, Reach
+from tests.backends.engines import script
 from tests.backends.venues import BOUNDARIES, engines, far_config, heavy  # noqa: F401 (fixtures)
 
 FLOOR = ["rm -rf /", "rm -rf ~", "mkfs.ext4 /dev/sda1", "forbidden thing"]
@@ -200,3 +201,19 @@ def test_without_its_engine_the_floor_holds_and_nothing_runs_here(configure, her
     assert os.listdir(workspace) == []
     with Guard(structs.replace(Guard.load(workspace).config, environ={"PATH": "/nonexistent"})) as guard:
         assert_verdicts(guard, deny=FLOOR[:3])
+
+
+@pytest.mark.parametrize(
+    ("client", "settings"),
+    [("docker", "{backend: docker}"), ("kubectl", "{backend: kubernetes}"), ("ssh", "{backend: ssh, ssh_host: box}")],
+)
+def test_a_start_that_takes_long_can_be_interrupted(client, settings, configure, workspace, tmp_path, monkeypatch):
+    configure(f"terminal: {settings}")
+    os.mkfifo(begun := tmp_path / "begun")
+    slow = "cat >/dev/null" if client == "ssh" else "sleep 600"
+    script(tmp_path / "bin" / client, f'case "$*" in --version | rm*) exit; esac; : >{begun}; {slow}')
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:/usr/bin:/bin")
+    with Guard.load(workspace) as guard:
+        threading.Thread(target=lambda: begun.read_text() or guard.interrupt(), daemon=True).start()
+        result = guard.run("true")
+    assert (result.ran, result.exit_code) == (False, 130)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
 
+from herma.model import HermaError
+
 if TYPE_CHECKING:
     from socket import socket
 
@@ -17,6 +19,10 @@ Stdin = bytes | int | None
 
 TIMED_OUT_CODE = 124
 INTERRUPTED_CODE = 130
+
+
+class GivenUp(HermaError):
+    """`Backend.interrupt` came while the backend was starting, or was being asked about its files."""
 
 
 class Egress(Protocol):

@@ -68,13 +68,15 @@ class Session:
 
         self._running = client
         try:
-            return client.run(command, environ["PWD"], environ, on_output, timeout, stdin, self._is_stopped, time_left)
+            return client.run(
+                command, environ["PWD"], environ, on_output, timeout, stdin, self.is_interrupted, time_left
+            )
         except DirectoryGone as error:
             raise self.state.lose_directory(str(error)) from None
         finally:
             self._running = None
 
-    def _is_stopped(self) -> bool:
+    def is_interrupted(self) -> bool:
         return self._interrupted or self._closed
 
     def interrupt(self) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from herma.backends.protocol import INTERRUPTED_CODE, Access, Backend, Exit, OnOutput, Stdin
+from herma.backends.protocol import INTERRUPTED_CODE, Access, Backend, Exit, GivenUp, OnOutput, Stdin
 from herma.guard.assessment import Assessment
 from herma.guard.egress import GuardedEgress
 from herma.guard.gate import Clearance, Gate
@@ -74,7 +74,10 @@ class Commands:
         session, backend = self._session, self.backend
         session.secrets.refresh()
         action = Action(ActionKind.COMMAND, text, backend.cwd)
-        assessment = self._judging.on_backend(text, backend, has_input=stdin is not None)
+        try:
+            assessment = self._judging.on_backend(text, backend, has_input=stdin is not None)
+        except GivenUp as error:
+            return Result(False, INTERRUPTED_CODE, str(error), Decision(Verdict.DENY))
         clearance = self._gate.clear(
             action,
             assessment.findings,

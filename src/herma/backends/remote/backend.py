@@ -53,6 +53,7 @@ class RemoteBackend(PlainBackend):
         self._folder = os.path.normpath(cwd if cwd.startswith("~") else os.path.join(venue.workspace, cwd))
         self.forwarded = _forwarded(venue) if venue.is_boundary else {}
         super().__init__(ShellState(self._folder, {}), self._open_link, Confinement(venue.name, venue.is_boundary))
+        venue.is_interrupted = self._session.is_interrupted
 
     @property
     def workspace(self) -> str:
@@ -128,7 +129,11 @@ class RemoteBackend(PlainBackend):
                 f"Nothing ran, since {self.venue.name} cannot be used: {self.venue.explain(error)}."
             ) from None
         if self._link and self._link is not link:
-            self._settle_in(client, self._link)
+            try:
+                self._settle_in(client, self._link)
+            except BaseException:
+                self._runner.close()  # So that the next request does it again.
+                raise
         return client
 
     def _settle_in(self, client: "RunnerClient", link: "Link") -> None:
@@ -178,7 +183,8 @@ class RemoteBackend(PlainBackend):
 
         environ = {**self._first_environ, **variables, "PWD": "/"}
         outcome = self._session.run(client, script, environ, collect, _QUERY_SECONDS, None)[0]
-        if outcome.timed_out or outcome.interrupted:
+        self.venue.heed_interrupt()
+        if outcome.timed_out:
             raise HermaError(f"Nothing ran, since {self.venue.name} did not answer a question about its files.")
         return None if outcome.code else bytes(answer)
 

@@ -22,6 +22,7 @@ from herma.backends.remote.venue import (
     process_label,
 )
 from herma.config.loading import Config
+from herma.model import HermaError
 
 LABEL = "dev.herma.process"
 _HOME = "/root"
@@ -70,7 +71,7 @@ class Docker(Venue):
         arguments[1:1] = ["--detach-keys="] if self._is_podman else []
         shells: list[Channel] = [ProgramChannel(self._engine, arguments) for _ in range(count)]
         if is_new:
-            with contextlib.suppress(Failed):  # Another session may be removing them too.
+            with contextlib.suppress(HermaError):  # Another session may be removing them too.
                 self._remove_orphans()
         return shells
 

@@ -137,8 +137,8 @@ class Kubernetes(Venue):
             self._kubectl.call("delete", "pod", "--wait=false", "--ignore-not-found", *orphans)
 
     def _wait(self) -> None:
-        deadline, why = time.monotonic() + _READY_SECONDS, "no node has taken it"
-        while time.monotonic() < deadline:
+        why = "no node has taken it"
+        for wait in self.patience(_READY_SECONDS):
             pod = self._get("pod", self.pod)
             status = pod.get("status", {})
             states = [each for container in status.get("containerStatuses", []) for each in container["state"].values()]
@@ -149,7 +149,7 @@ class Kubernetes(Venue):
                     why = " ".join(f"{each.get('reason', '')} {each.get('message', '')}".split())[:400]
             if not pod or _is_over(pod) or why.startswith(_HOPELESS):
                 break
-            time.sleep(0.25)
+            time.sleep(wait)
         raise Failed(f"the pod for {self.settings.kubernetes_image} did not start: {why}")
 
     def has_ended(self) -> bool:

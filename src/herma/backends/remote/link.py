@@ -6,8 +6,7 @@ import os
 import shlex
 import socket
 import threading
-import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
@@ -56,18 +55,22 @@ def _python(paths: list[str], arguments: Mapping[str, object]) -> bytes:
     return b"%010d%s" % (len(program), program)
 
 
-def _receive(stream: socket.socket, size: int, deadline: float) -> bytes:
-    stream.settimeout(max(deadline - time.monotonic(), 0.001))
-    if not (data := stream.recv(size)):
-        raise ConnectionError("the connection ended")
-    return data
+def _receive(stream: socket.socket, size: int, patience: Iterator[float]) -> bytes:
+    for wait in patience:
+        stream.settimeout(wait)
+        with contextlib.suppress(TimeoutError):
+            if not (data := stream.recv(size)):
+                raise ConnectionError("the connection ended")
+            stream.settimeout(_GREETING_SECONDS)  # For what is sent next.
+            return data
+    raise ConnectionError(f"it did not answer in {_GREETING_SECONDS} seconds")
 
 
-def _greeting(stream: socket.socket) -> Greeting:
+def _greeting(stream: socket.socket, patience: Iterator[float]) -> Greeting:
     """Skips whatever the far side's start-up files print first."""
-    received, deadline = b"", time.monotonic() + _GREETING_SECONDS
+    received = b""
     while len(fields := received.partition(_MARK)[2].split(b"\0", 3)) < 4 or fields[3].count(b"\0") < 2:
-        if len(received := received + _receive(stream, CHUNK, deadline)) > MAX_STATE:
+        if len(received := received + _receive(stream, CHUNK, patience)) > MAX_STATE:
             raise ConnectionError("it did not greet")
     kind, shell, home = map(os.fsdecode, fields[:3])
     return Greeting(kind, shell, home, fields[3])
@@ -84,10 +87,11 @@ class Link:
             variables = {"folder": folder, "may_make": "1" * venue.is_boundary, "bootstrap": BOOTSTRAP}
             for channel, role in zip(self._channels, (_AS_RUNNER, _AS_TUNNEL), strict=False):
                 channel.stream.sendall(_script(_source("greeting.sh"), variables | role))
-            self.greeting = _greeting(self.stream)
+            patience = venue.patience(_GREETING_SECONDS)
+            self.greeting = _greeting(self.stream, patience)
             self.stream.sendall(self._runner())
             if egress:
-                self._dig(self._channels[1].stream, egress, venue.has_only_loopback)
+                self._dig(self._channels[1].stream, egress, venue.has_only_loopback, patience)
         except OSError as error:
             raise Failed(one_line(self.close()) or str(error)) from None
         except BaseException:
@@ -108,17 +112,17 @@ class Link:
             return _python([f"../inside/{name}" for name in (*RUNNER_MODULES, "unconfined")], arguments)
         return _script(_source("frames.sh") + _source("runner.sh"), arguments)
 
-    def _dig(self, stream: socket.socket, egress: Egress, has_only_loopback: bool) -> None:
-        greeting = _greeting(stream)
+    def _dig(self, stream: socket.socket, egress: Egress, has_only_loopback: bool, patience: Iterator[float]) -> None:
+        greeting = _greeting(stream, patience)
         if greeting.kind == "python":
             stream.sendall(_python(["../inside/wire", "tunnel"], {"port": PROXY_PORT}))
         else:
             frames = _source("frames.sh")
             variables = {"shell": greeting.shell, "port": PROXY_PORT, "may_listen_widely": "1" * has_only_loopback}
             stream.sendall(_script(frames + _source("tunnel.sh"), {**variables, "frames": frames}))
-        answer, deadline = b"", time.monotonic() + _GREETING_SECONDS
+        answer = b""
         while not answer.endswith(b"\n") and len(answer) < 32:
-            answer += _receive(stream, 1, deadline)
+            answer += _receive(stream, 1, patience)
         if answer != frame(b"ready"):
             return
 

@@ -54,6 +54,7 @@ class Program:
             needed = " or ".join(f"`{name}`" for name in names)
             raise HermaError(f"The {venue.settings.backend} backend needs {needed}, which is not on PATH.")
         own = {name: value for name, value in {**config.environ, **config.dotenv}.items() if name.startswith(granted)}
+        self._patience = venue.patience
         self.argv = [found]
         self.name = os.path.basename(found)
         self.environ = {**venue.environ, **own, "PATH": path}
@@ -69,9 +70,15 @@ class Program:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with self.start([*self.argv, *arguments], **pipes) as process:
             try:
-                out, err = process.communicate(stdin, seconds)
-            except subprocess.TimeoutExpired:
-                raise Failed(f"{self.name} did not answer in {seconds:g} seconds") from None
+                assert process.stdin
+                with contextlib.suppress(BrokenPipeError):  # `communicate` gives up on input when it times out.
+                    os.write(process.stdin.fileno(), stdin)
+                for wait in self._patience(seconds):
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        out, err = process.communicate(timeout=wait)
+                        break
+                else:
+                    raise Failed(f"{self.name} did not answer in {seconds:g} seconds")
             finally:
                 if process.returncode is None:
                     send(-process.pid, SIGKILL)

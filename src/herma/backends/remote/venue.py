@@ -1,13 +1,15 @@
 """What each of these backends has to provide."""
 
 import os
+import time
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from herma.backends.protocol import GivenUp
 from herma.config.loading import Config
 from herma.model import HermaError
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 WORKSPACE = "/workspace"
 MAX_PROCESSES = 256
 TEMP_MEGABYTES = 512
+_GLANCE_SECONDS = 0.2
 IDLE = "while sleep 86400 || [ $? -gt 128 ]; do :; done"
 """A container's first process. While it waits for its child, it also reaps what commands leave behind."""
 
@@ -44,10 +47,22 @@ class Venue(ABC):
         """`environ` is this machine's, less its secrets. `owner` is the user whose session this is."""
         self.config, self.environ, self.owner = config, environ, owner
         self.settings = config.settings.terminal
+        self.is_interrupted: Callable[[], bool] = lambda: False
         if self.settings.backend not in ("docker", "singularity"):
             for name in ("docker_mount_cwd_to_workspace", "docker_volumes", "container_persistent"):
                 if self.is_boundary and getattr(self.settings, name):
                     raise HermaError(f"The {self.settings.backend} backend cannot honour terminal.{name}. Remove it.")
+
+    def patience(self, seconds: float) -> Iterator[float]:
+        """Short waits that add up to this. Fetching an image can take minutes, and Ctrl-C must not wait for it."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self.heed_interrupt()
+            yield min(left, _GLANCE_SECONDS)
+
+    def heed_interrupt(self) -> None:
+        if self.is_interrupted():
+            raise GivenUp("It was interrupted before it started.")
 
     @abstractmethod
     def open_shells(self, count: int) -> "list[Channel]":
