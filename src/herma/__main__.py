@@ -13,8 +13,7 @@ def _find_libraries() -> None:
             is_plain = b"include-system-site-packages = false" in settings.read()
     except OSError:
         is_plain = False
-    # Python has put the package's own folder first.
-    sys.path.append(os.path.dirname(sys.path.pop(0)))
+    package = sys.path.pop(0)  # Python has put it first.
     if is_plain and os.path.isdir(f"{libraries}/msgspec"):
         sys.prefix = sys.exec_prefix = prefix
         sys.path.append(libraries)
@@ -22,6 +21,7 @@ def _find_libraries() -> None:
         import site
 
         site.main()
+    sys.path.append(os.path.dirname(package))
 
 
 if __name__ == "__main__":
