@@ -68,6 +68,34 @@ def test_headers_as_people_write_them(text):
     assert (header.name, header.description, header.variables) == ("helper", "Use it: often", ("A", "B"))
 
 
+@pytest.mark.parametrize(
+    ("text", "name", "description"),
+    [
+        ("---\nname: a\nargument-hint: [file] [line]\nglobs: **/*.py\ndescription: `b` c\n---\n", "a", "`b` c"),
+        ("---\nName :\t“PDF & Word”\ndescription: >\n  b\n\n  name: c\n...\n", "pdf-word", "b name: c"),
+        ("<!-- MIT -->\n---\n  name: 笔记\n  description: b\n    c\n---\n", "folder", "b c"),
+        ("\n# Deploy the site\nRun make.", "folder", "Deploy the site"),
+    ],
+)
+def test_headers_that_other_agents_read(text, name, description):
+    header = bundle_of({"skill.md": text}).header("Folder")
+    assert (header.name, header.description) == (name, description)
+
+
+def test_a_skill_is_picked_out_of_a_collection(herma, home):
+    repository = write(home / "all", {"skills/helper/SKILL.md": NEEDS_KEY, ".claude/skills/other/skill.md": "# Other"})
+    commit = "git -c user.name=a -c user.email=a@example.com commit -qm a"
+    steps = f"git init -q && git add . && {commit} && git rev-parse HEAD"
+    steps += f" && echo Later >>skills/helper/SKILL.md && {commit} -a"
+    first = subprocess.check_output(["bash", "-c", steps], cwd=repository, text=True).strip()
+    assert "--path: .claude/skills/other, skills/helper" in herma("skills", "install", str(repository)).stderr
+    assert "Installed other" in herma("skills", "install", str(repository), "--path", "other").stdout
+    pinned = ("skills", "install", f"file://{repository}", "--path", "helper", "--ref", first, "--env")
+    assert "It asks for: NOTES_KEY" in herma(*pinned, "NOTE_KEY").stderr
+    assert herma(*pinned, "NOTES_KEY").returncode == 0
+    assert (home / ".herma/skills/helper/SKILL.md").read_text() == NEEDS_KEY
+
+
 @pytest.mark.parametrize("line", ["name: ../x", "required_environment_variables: ['A;id']", "name: [x"])
 def test_a_bad_header_is_refused(line):
     with pytest.raises(HermaError):

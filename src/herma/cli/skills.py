@@ -13,8 +13,8 @@ from herma.guard.skills.review import Candidate
 from herma.model import HermaError, Verdict
 
 _EXIT_CODES = {Verdict.ALLOW: 0, Verdict.DENY: 1, Verdict.ASK: 2}
-_path = click.option("--path", "folder", default="", help="The skill's folder inside the repository.")
-_ref = click.option("--ref", default="", help="A branch or tag.")
+_path = click.option("--path", "folder", default="", help="The skill's folder, or that folder's name, in a collection.")
+_ref = click.option("--ref", default="", help="A branch, a tag or a commit's full id.")
 _yes = click.option("-y", "--yes", is_flag=True, help="Accept without asking. It grants no variable.")
 _env = click.option("--env", "granted", multiple=True, metavar="NAME", help="Agree to pass this variable to commands.")
 
@@ -123,6 +123,9 @@ def install(
         is_taken = (existing and existing.level != "project") or os.path.lexists(os.path.join(library.folder, name))
         if is_taken and not replace:
             raise HermaError(f"{name} is installed already. Add --replace to put this one in its place.")
+        if unwanted := set(granted) - set(candidate.header.variables):
+            asked = ", ".join(candidate.header.variables) or "none"
+            raise HermaError(f"{name} does not ask for {min(unwanted)}. It asks for: {asked}.")
         ctx.exit(0 if _accept(guard, candidate, yes, granted) else 1)
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from herma.guard.gate import Refused
-from herma.guard.skills.bundle import MANIFEST, Bundle, File, plain_name
+from herma.guard.skills.bundle import Bundle, File
+from herma.guard.skills.header import MANIFEST, plain_name
 from herma.guard.skills.library import Library, Record, Skill
 from herma.model import Action, ActionKind, Finding, HermaError, Reach, Rule, Verdict
 from herma.policy.places import is_within

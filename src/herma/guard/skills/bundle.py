@@ -11,13 +11,11 @@ from typing import NoReturn, Self
 from msgspec import Struct
 
 from herma.config.files import decode_text, ensure_private_dir, write_atomically
+from herma.guard.skills.header import MANIFEST, Header, read_header
 from herma.model import HermaError
 
-MANIFEST = "SKILL.md"
 MOST_FILES = 1000
 MOST_BYTES = 20 << 20
-_NAME = r"[a-z0-9][a-z0-9._-]{0,63}"
-_LONGEST_DESCRIPTION = 1024
 _LITTER = (".git", "__pycache__", ".DS_Store")
 
 
@@ -26,12 +24,6 @@ class File(Struct, frozen=True):
     is_executable: bool = False
     is_link: bool = False
     """Then `data` is its target."""
-
-
-class Header(Struct, frozen=True):
-    name: str
-    description: str
-    variables: tuple[str, ...] = ()
 
 
 class Bundle(Struct, frozen=True):
@@ -53,6 +45,7 @@ class Bundle(Struct, frozen=True):
             raise HermaError("Two of the skill's files have names that differ only in case.")
         if clashes := found.keys() & {path[: slash.start()] for path in found for slash in re.finditer("/", path)}:
             raise HermaError(f"{min(clashes)} is both a file and a folder.")
+        found = {MANIFEST if is_manifest(path) else path: file for path, file in found.items()}
         files = {}
         for path, file in sorted(found.items()):
             if file.is_link:
@@ -62,7 +55,7 @@ class Bundle(Struct, frozen=True):
                 check_size(len(found), size := size + len((file := target).data))
             files[path] = file
         if MANIFEST not in files:
-            raise HermaError(f"There is no {MANIFEST}, spelled just so.")
+            raise HermaError(f"There is no {MANIFEST}.")
         return cls(files)
 
     @classmethod
@@ -95,35 +88,26 @@ class Bundle(Struct, frozen=True):
             write_atomically(target, file.data, 0o700 if file.is_executable else 0o600)
 
     def header(self, default_name: str) -> Header:
-        from herma.config.syntax import parse
-
-        text = decode_text(MANIFEST, self.files[MANIFEST].data)
-        found = re.match(r"\s*---[ \t]*(\n.*?)\n[ \t]*---[ \t]*(?:\n|$)", text[:64_000], re.DOTALL)
-        if "\0" in text or (text.lstrip().startswith("---") and not found):
-            raise HermaError(f"{MANIFEST} must be UTF-8 text, whose header ends with a line of ---.")
-        # A colon in a description that has no quotes is not YAML, but other agents read it, so skills have it.
-        lines = re.sub(r"(?m)^(description:) +(?=\w.*: )", r"\1 >-\n  ", found[1]) if found else ""
-        top = parse(MANIFEST, lines, aliases=False)
-        fields = {key.text.strip().lower(): value for key, value in top.pairs} if top.kind == "mapping" else {}
-        name, description = (fields[key].text if key in fields else "" for key in ("name", "description"))
-        variables: list[str] = []
-        if listed := fields.get("required_environment_variables"):
-            for item in listed.children if listed.kind == "list" else () if listed.is_null else (listed,):
-                named = [value for key, value in item.pairs if key.text == "name"] if item.kind == "mapping" else [item]
-                variables += (named[0].text if named else "").replace(",", " ").split() or [""]
-        if bad := [each for each in variables if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", each)]:
-            raise HermaError(f"{MANIFEST}: required_environment_variables must list names, not {bad[0][:40]!a}.")
-        return Header(
-            plain_name(name or default_name),
-            " ".join(description.split())[:_LONGEST_DESCRIPTION],
-            tuple(dict.fromkeys(variables)),
-        )
+        return read_header(decode_text(MANIFEST, self.files[MANIFEST].data), default_name)
 
 
-def plain_name(text: str) -> str:
-    if not re.fullmatch(_NAME, name := "-".join(text.lower().split())):
-        raise HermaError(f"{text[:80]!a} is not a skill's name: use up to 64 letters, digits, dots and hyphens.")
-    return name
+def is_manifest(name: str) -> bool:
+    return name.lower() == MANIFEST.lower()
+
+
+def choose_folder(folders: list[str], wanted: str, source: str) -> str:
+    """Of the relative `folders` that hold a skill, the one with the `wanted` path or name, or else the only one."""
+    if not folders:
+        raise HermaError(f"{source} has no {MANIFEST}.")
+    path = posixpath.normpath(wanted).strip("/").removesuffix(MANIFEST).rstrip("/")
+    path = "" if path == "." else path
+    if path in folders:
+        return path
+    matches = [folder for folder in folders if not path or posixpath.basename(folder) == path]
+    if len(matches) == 1:
+        return matches[0]
+    problem = "holds several skills" if matches else f"has no skill at {wanted}"
+    raise HermaError(f"{source} {problem}. Choose one with --path: {', '.join(sorted(matches or folders)[:40])}")
 
 
 def is_litter(path: str) -> bool:

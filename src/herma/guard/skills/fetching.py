@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from herma.guard.programs import host_environment
-from herma.guard.skills.bundle import MANIFEST, Bundle, File, check_size, is_litter
+from herma.guard.skills.bundle import Bundle, File, check_size, choose_folder, is_litter, is_manifest
 from herma.model import Action, ActionKind, HermaError
 from herma.policy.rules import deception
 
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from herma.guard.api import Guard
 
 _SECONDS = 180
-_KEPT_VARIABLES = ("GIT_SSL_CAINFO", "SSL_CERT_FILE", "SSL_CERT_DIR")
+# Git reads only its own names for the certificates that the user trusts.
+_CERTIFICATES = {"GIT_SSL_CAINFO": "SSL_CERT_FILE", "GIT_SSL_CAPATH": "SSL_CERT_DIR"}
 
 
 def fetch_skill(guard: "Guard", url: str, folder: str = "", ref: str = "") -> tuple[Bundle, str]:
@@ -37,7 +38,6 @@ def fetch_skill(guard: "Guard", url: str, folder: str = "", ref: str = "") -> tu
             settings["http.proxy"] = f"http://herma:{password}@127.0.0.1:{listener.getsockname()[1]}"
             guard.serve_proxy(listener, password, asks=False)
         environ = {
-            **{name: value for name, value in guard.config.environ.items() if name in _KEPT_VARIABLES},
             "PATH": host_environment(guard.config)["PATH"],
             "HOME": scratch,
             "GIT_CONFIG_NOSYSTEM": "1",
@@ -45,18 +45,22 @@ def fetch_skill(guard: "Guard", url: str, folder: str = "", ref: str = "") -> tu
             "GIT_ALLOW_PROTOCOL": "file" if is_local else "http:https",
             "GIT_CONFIG_COUNT": str(len(settings)),
         }
+        for own_name, usual_name in _CERTIFICATES.items():
+            if path := guard.config.variable(own_name) or guard.config.variable(usual_name):
+                environ[own_name] = path
         for index, (key, value) in enumerate(settings.items()):
             environ |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         git = _Git(scratch, environ)
-        clone = ["clone", "--quiet", "--bare", "--template=", *([f"--branch={ref}"] if ref else [])]
+        # Unlike a clone, a fetch can name a commit.
+        git.run("init", "--quiet", "--bare", "--template=")
         try:
-            git.run(*clone, "--depth=1", "--", url, ".")
+            git.run("fetch", "--quiet", "--depth=1", "--", url, ref or "HEAD")
         except HermaError as error:
             # A server of plain files cannot leave history out.
             if "dumb http" not in str(error):
                 raise
-            git.run(*clone, "--", url, ".")
-        return _read(git, posixpath.normpath(folder).strip("/") if folder else None)
+            git.run("fetch", "--quiet", "--", url, ref or "HEAD")
+        return _read(git, folder)
 
 
 class _Git:
@@ -85,15 +89,11 @@ class _Git:
         return output
 
 
-def _read(git: _Git, folder: str | None) -> tuple[Bundle, str]:
-    rows = [os.fsdecode(row).partition("\t") for row in git.run("ls-tree", "-rlz", "HEAD").split(b"\0") if row]
+def _read(git: _Git, wanted_folder: str) -> tuple[Bundle, str]:
+    rows = [os.fsdecode(row).partition("\t") for row in git.run("ls-tree", "-rlz", "FETCH_HEAD").split(b"\0") if row]
     blobs = {path: fields.split() for fields, _, path in rows if fields.split()[1] == "blob" and not is_litter(path)}
-    skills = sorted(posixpath.dirname(path) for path in blobs if posixpath.basename(path) == MANIFEST)
-    if folder in (None, ".") and skills and (len(skills) == 1 or not skills[0]):
-        folder = skills[0]
-    if folder is None or folder not in skills:
-        hint = f"Choose one with --path: {', '.join(skills[:40])}" if skills else f"It has no {MANIFEST}."
-        raise HermaError(f"Cannot tell which skill of the repository to take. {hint}")
+    skills = [posixpath.dirname(path) for path in blobs if is_manifest(posixpath.basename(path))]
+    folder = choose_folder(skills, wanted_folder, "The repository")
     prefix = posixpath.join(folder, "")
     wanted = {path.removeprefix(prefix): fields for path, fields in blobs.items() if path.startswith(prefix)}
     check_size(len(wanted), sum(int(fields[3]) for fields in wanted.values()))

@@ -13,7 +13,8 @@ from herma.config.cache import cached
 from herma.guard.owner import own_folder
 from herma.guard.records import Records
 from herma.guard.session import Session
-from herma.guard.skills.bundle import MANIFEST, Bundle, Header
+from herma.guard.skills.bundle import Bundle, is_manifest
+from herma.guard.skills.header import MANIFEST, Header
 from herma.model import HermaError
 from herma.policy.places import is_within
 
@@ -56,14 +57,14 @@ class Library:
 
     def skills(self) -> list[Skill]:
         """Of two with one name the earlier counts, so a project cannot take the place of the user's own."""
-        found = [self._examined(folder, "builtin", None) for folder in _skill_folders(_BUILTIN)]
+        found = [self._examined(folder, "builtin", None) for folder in skill_folders(_BUILTIN)]
         for home in dict.fromkeys((self._config.profile_dir, self._own)):
             records = _records(home).read().skills
-            folders = _skill_folders(os.path.join(home, "skills"))
+            folders = skill_folders(os.path.join(home, "skills"))
             found += [self._examined(each, "community", records.get(os.path.relpath(each, home))) for each in folders]
         records = _records(self._config.profile_dir).read().skills
         for place in PROJECT_FOLDERS:
-            folders = _skill_folders(os.path.join(self._config.workspace, place))
+            folders = skill_folders(os.path.join(self._config.workspace, place))
             inside = [each for each in folders if is_within(os.path.realpath(each), self._config.workspace)]
             found += [
                 self._examined(each, "project", records.get(each))
@@ -135,14 +136,21 @@ def _records(home: str) -> Records[_File]:
     return Records(os.path.join(home, "skills.json"), _File)
 
 
-def _skill_folders(root: str, depth: int = 3) -> Iterator[str]:
+def skill_folders(root: str, depth: int = 3) -> Iterator[str]:
     """Skills may be sorted into folders by topic."""
-    try:
-        names = sorted(os.listdir(root))
-    except OSError:
-        return
-    for folder in (os.path.join(root, name) for name in names if not name.startswith(".")):
-        if os.path.lexists(os.path.join(folder, MANIFEST)):
+    for folder in (os.path.join(root, name) for name in _names_in(root) if not name.startswith(".")):
+        if holds_a_skill(folder):
             yield folder
         elif depth > 1:
-            yield from _skill_folders(folder, depth - 1)
+            yield from skill_folders(folder, depth - 1)
+
+
+def holds_a_skill(folder: str) -> bool:
+    return any(map(is_manifest, _names_in(folder)))
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from herma.guard.skills.bundle import MANIFEST, Bundle, Header
-from herma.guard.skills.library import Library, Record, Skill
+from herma.guard.skills.bundle import Bundle, choose_folder, is_manifest
+from herma.guard.skills.header import Header
+from herma.guard.skills.library import PROJECT_FOLDERS, Library, Record, Skill, holds_a_skill, skill_folders
 from herma.guard.skills.scanning import Sign, scan_skill
 from herma.guard.skills.trust import Level, level_of, verdict_for
 from herma.model import Action, ActionKind, Decision, HermaError, Verdict
@@ -39,10 +40,7 @@ class Candidate(Struct, frozen=True):
         elif ref:
             raise HermaError("--ref is for a git URL.")
         else:
-            source = os.path.realpath(os.path.join(source, folder) if folder else source)
-            source = os.path.dirname(source) if os.path.basename(source) == MANIFEST else source
-            if not os.path.lexists(os.path.join(source, MANIFEST)):
-                raise HermaError(f"{source} has no {MANIFEST}.")
+            source = _skill_in(source, folder)
             bundle, name = Bundle.read(source), os.path.basename(source)
         return cls(
             bundle, bundle.header(name), guard.redact(source), level_of(source, guard.config), scan_skill(bundle)
@@ -78,3 +76,14 @@ class Candidate(Struct, frozen=True):
         else:
             existing = library.find(header.name)
             library.install(self.bundle, record, existing.folder if existing and existing.level != "project" else "")
+
+
+def _skill_in(root: str, wanted: str) -> str:
+    """The real folder of the skill that is named, or of the only one in a collection."""
+    named = os.path.realpath(os.path.join(root, wanted))
+    named = os.path.dirname(named) if is_manifest(os.path.basename(named)) and os.path.isfile(named) else named
+    if holds_a_skill(named):
+        return named
+    places = (root, *(os.path.join(root, place) for place in PROJECT_FOLDERS))
+    folders = [os.path.relpath(folder, root) for place in places for folder in skill_folders(place)]
+    return os.path.realpath(os.path.join(root, choose_folder(folders, wanted, root)))
