@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 
 from herma.model import HermaError
-from herma.net.fetch import fetch
+from herma.net.fetch import Response, fetch
 from herma.net.relay import relay
 from herma.net.urls import UrlRefused
 
@@ -189,3 +189,17 @@ def test_an_unusable_proxy_is_not_bypassed(internet, make_policy):
     with pytest.raises(HermaError, match="HTTPS_PROXY must have the form"):
         fetch(make_policy(environ={"HTTPS_PROXY": "socks5://proxy.corp:1080"}), "https://93.184.215.14/")
     assert internet.dials == []
+
+
+@pytest.mark.parametrize(
+    ("content_type", "page", "encoding"),
+    [
+        ("text/html", '<META http-equiv="Content-Type" content="text/html; charset=Shift_JIS">日本語', "shift_jis"),
+        ("text/xml", "<?xml version='1.0' encoding='windows-1251'?>Привет", "cp1251"),
+        ("text/html; charset=utf-8", '<meta charset="gbk">中文', "utf-8"),
+        ("text/html", '<meta charset="utf-16">é', "utf-8"),
+        ("text/plain; charset=iso-8859-1", "héllo", "utf-16"),
+    ],
+)
+def test_a_page_is_read_in_the_encoding_that_it_declares(content_type, page, encoding):
+    assert Response("", 200, {"content-type": content_type}, page.encode(encoding)).text == page

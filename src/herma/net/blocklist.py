@@ -12,6 +12,7 @@ from itertools import accumulate
 from zlib import crc32
 
 from herma.config.files import ensure_private_dir, write_atomically
+from herma.config.home import expand_home
 from herma.config.loading import Config
 from herma.filters.addresses import carried_addresses, parse_address
 from herma.model import HermaError
@@ -115,7 +116,7 @@ class Blocklist:
 
 
 def _locate(config: Config, entry: str) -> str:
-    path = os.path.join(config.profile_dir, config.user_home + entry[1:] if entry.startswith("~/") else entry)
+    path = os.path.join(config.profile_dir, expand_home(entry, config.user_home))
     if not os.path.isfile(path):
         raise HermaError(f"security.website_blocklist.shared_files: there is no file at {path}.")
     return path

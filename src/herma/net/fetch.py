@@ -1,5 +1,7 @@
 """Fetches a URL under the policy, with caps on size and time."""
 
+import codecs
+import re
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -25,6 +27,9 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _OWN_HEADERS = (b"host", b"content-length", b"transfer-encoding", b"connection", b"accept-encoding", b"upgrade")
 # Any other header may be a credential, whatever its name.
 _HEADERS_FOR_ANY_ORIGIN = (b"accept", b"accept-language", b"user-agent", b"content-type", b"range")
+_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+# Markup that can be read as ASCII is not UTF-16, whatever it says.
+_DECLARED_ENCODING = rb"""(?i)<(?:meta\s[^<>]*charset|\?xml\s[^<>]*encoding)\s*=\s*["']?(?!utf-?16)([\w-]+)"""
 
 
 class Response(Struct, frozen=True):
@@ -40,10 +45,14 @@ class Response(Struct, frozen=True):
 
     @property
     def text(self) -> str:
+        """In the encoding that a byte-order mark declares, or else the header, or else the page's own markup."""
         message = Message()
         message["content-type"] = self.headers.get("content-type", "")
+        declared = re.search(_DECLARED_ENCODING, self.content[:1024])
+        encoding = message.get_content_charset(declared[1].decode() if declared else "utf-8")
+        encoding = next((name for mark, name in _MARKS if self.content.startswith(mark)), encoding)
         try:
-            return self.content.decode(message.get_content_charset("utf-8"), "replace").removeprefix("\ufeff")
+            return self.content.decode(encoding, "replace").removeprefix("\ufeff")
         except (LookupError, ValueError):
             return self.content.decode("utf-8-sig", "replace")
 
