@@ -17,7 +17,9 @@ from harness import print_table
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.gateway.fakes import Telegram, until
 from tests.gateway.rig import write_profile
-from tests.scripted_model import ScriptedModel
+from tests.scripted_model import Say, ScriptedModel
+
+_IDLE_SECONDS = 3
 
 
 def megabytes(pid: int, field: str) -> float:
@@ -56,8 +58,13 @@ class Load:
             user = self.users[number % len(self.users)]
             self.said[text := f"u{user} {name} {number}"] = time.perf_counter()
             self.fake.say(user, text)
-        until(lambda: len(self.fake.sent) - before >= len(self.said), 300)
-        replies = self.fake.sent[before:]
+        replies = []
+        while len(replies) < len(self.said):  # a message that has to wait long also gets a notice
+            until(lambda: len(self.fake.sent) > before, 120)  # noqa: B023
+            arrived = self.fake.sent[before:]
+            replies += [each for each in arrived if each.text in self.said]
+            before += len(arrived)
+            time.sleep(0.05)
         in_order = sum(
             [reply.text for reply in replies if reply.chat == user]
             == [text for text in self.said if text.startswith(f"u{user} ")]
@@ -75,6 +82,20 @@ class Load:
             f"{megabytes(self.pid, 'VmHWM'):.0f}",
         ]
 
+    def long_reply(self, model: ScriptedModel, lines: int) -> list[object]:
+        model.script(Say(text := "A line of the answer, with a /path and more.\n" * lines + "End", piece=1000))
+        before, start = len(self.fake.sent), time.perf_counter()
+        self.fake.say(self.fake.owner, "say much")
+        until(lambda: self.fake.sent[-1].text.endswith("End"), 300)
+        pieces = self.fake.sent[before:]
+        is_whole = "".join(each.text for each in pieces) == text
+        return [len(text), len(pieces), is_whole, f"{pieces[-1].time - start:.2f}"]
+
+    def idle_share(self) -> str:
+        before = processor_seconds(self.pid)
+        time.sleep(_IDLE_SECONDS)
+        return f"{(processor_seconds(self.pid) - before) / _IDLE_SECONDS:.1%}"
+
     def strangers(self, first: int, count: int) -> None:
         for user in range(first, first + count):
             self.fake.say(user, "let me in")
@@ -87,10 +108,13 @@ def main() -> None:
     parser.add_argument("--conversations", type=int, default=200)
     parser.add_argument("--strangers", type=int, default=10_000)
     parser.add_argument("--model-seconds", type=float, default=5, help="how long the model holds a message")
+    parser.add_argument("--in-flight", type=int, default=200, help="how many messages it holds at once")
     options = parser.parse_args()
+    spread = options.model_seconds * max(options.conversations / options.in_flight, 1)
     users, hold = [str(1000 + number) for number in range(options.conversations)], options.model_seconds
     with tempfile.TemporaryDirectory() as home, Telegram() as fake, ScriptedModel() as model:
-        write_profile(home, model, fake, TELEGRAM_ALLOWED_USERS=",".join([fake.owner, *users]))
+        room = {"gateway.max_sessions": len(users) + 1}
+        write_profile(home, model, fake, room, TELEGRAM_ALLOWED_USERS=",".join([fake.owner, *users]))
         load = Load(fake, model, users)
         argv = [str(Path(sys.executable).with_name("herma")), "gateway", "run", "--allow-root"]
         environ = {"HOME": home, "PATH": os.environ["PATH"]}
@@ -104,16 +128,19 @@ def main() -> None:
                 seconds, growth = time.perf_counter() - start, megabytes(load.pid, "VmRSS") - before
                 strangers = [options.strangers, len(model.requests) - calls, f"{growth:.2f}", f"{seconds:.1f}"]
                 rows = [
-                    load.run("opening, all in flight", 1, hold, hold),
-                    load.run("steady, all in flight", 3, hold, hold * 1.05),
-                    load.run("one burst, instant model", 5, 0, 0),
+                    load.run("opening", 1, hold, spread),
+                    load.run("steady", 3, hold, spread * 1.05),
+                    load.run("one burst, instant model", max(1000 // len(users), 1), 0, 0),
                 ]
+                long_reply = [*load.long_reply(model, 10_000), load.idle_share()]
             finally:
                 gateway.terminate()
     checks = ["Messages", "Whole and in order", "Crossed"]
     print_table(["Load", *checks, "Added ms, median", "95th", "Processor ms each", "Peak MB"], rows)
     print()
     print_table(["Strangers", "Model calls", "Growth in MB", "Seconds"], [strangers])
+    print()
+    print_table(["Characters in one reply", "Messages", "Whole", "Seconds", "Then idle, share of a core"], [long_reply])
 
 
 if __name__ == "__main__":

@@ -151,6 +151,12 @@ def test_telegram_takes_no_forwarded_command_and_no_anonymous_sender(start, fake
     assert fake.ask(fake.owner, "/yolo@herma_bot", chat=fake.group).startswith("YOLO: nothing will ask")
 
 
+def test_telegram_is_reached_through_the_systems_proxy(start, fake, monkeypatch):
+    monkeypatch.setenv("http_proxy", fake.origin)
+    start({"telegram.base_url": "http://telegram.invalid"})
+    assert fake.ask(fake.owner, "hello") == "echo: hello"
+
+
 def test_telegram_replies_are_paced(start, fake):
     rig = start({"telegram.pace_replies": True})
     rig.deliver("telegram:11", "x" * 4096 * 4)

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from herma.config.schema.gateway import Gateway
 from herma.gateway.channel import Message
@@ -16,8 +17,11 @@ from herma.gateway.seats import Seat
 from herma.model import HermaError
 from herma.wording import counted
 
+T = TypeVar("T")
 _INTERRUPT_SECONDS = 0.1
 _LAST_SECONDS = 10
+_GUESTS_AT_ONCE = 256
+"""Thousands of threads would spend their time contending for the interpreter."""
 _log = logging.getLogger(__name__)
 
 
@@ -98,8 +102,9 @@ class Sessions:
         self._limits = limits
         self._rates = Rates(limits.messages_per_minute)
         self._work = Errands()
-        # Threads are made as they are needed, and a session uses one at a time.
-        self._threads = ThreadPoolExecutor(sys.maxsize, "session")
+        # Threads are made as they are needed, and a session uses one at a time. No owner waits for a guest's.
+        self._owners_threads = ThreadPoolExecutor(sys.maxsize, "owner")
+        self._guests_threads = ThreadPoolExecutor(_GUESTS_AT_ONCE, "guest")
 
     def submit(self, seat: Seat, message: Message, is_owner: bool, make: Callable[[], Session]) -> None:
         """Raises `TurnedAway`."""
@@ -154,7 +159,8 @@ class Sessions:
         for session in list(self.open.values()):
             self.end(session)
         await self._work.finish(_LAST_SECONDS)
-        self._threads.shutdown(wait=False)
+        for threads in (self._owners_threads, self._guests_threads):
+            threads.shutdown(wait=False)
 
     def _idle(self) -> list[Session]:
         return [session for session in self.open.values() if not session.is_busy]
@@ -164,12 +170,16 @@ class Sessions:
         self._work.start(self._release(session))
 
     async def _release(self, session: Session) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._threads, session.release)
+        await self._on_thread(session, session.release)
+
+    async def _on_thread(self, session: Session, work: Callable[[], T]) -> T:
+        threads = self._owners_threads if session.is_owner else self._guests_threads
+        return await asyncio.get_running_loop().run_in_executor(threads, work)
 
     async def _serve(self, session: Session) -> None:
         try:
             while session.waiting and session.is_welcome():
-                text = "Stopped." if session.is_stopped else await self._answer(session, session.waiting[0])
+                text = await self._answer(session, session.waiting[0])
                 if dropped := session.dropped:
                     text += f"\nDropped unread: {counted(dropped, 'later message')}."
                     session.dropped = 0
@@ -189,7 +199,7 @@ class Sessions:
 
     async def _answer(self, session: Session, message: Message) -> str:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, session.answer, message)
+            return await self._on_thread(session, lambda: "Stopped." if session.is_stopped else session.answer(message))
         except Exception as error:
             _log.error("%s: %s", session.seat.platform, error, exc_info=not isinstance(error, HermaError))
             return session.explain(error)

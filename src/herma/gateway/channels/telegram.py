@@ -4,13 +4,17 @@ import asyncio
 import re
 from contextlib import suppress
 from datetime import timedelta
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
 import telegram
 from msgspec.structs import replace
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, MessageEntity
 from telegram.error import BadRequest, InvalidToken, NetworkError, RetryAfter, TelegramError
-from telegram.request import HTTPXRequest
+from telegram.request import BaseRequest, RequestData
 
 from herma.config.loading import Config
 from herma.gateway.attachments import Attachment, download
@@ -22,11 +26,47 @@ from herma.model import HermaError
 _LIVE = r"(?<![A-Za-z0-9_])(?:@|(?<!/)/)\w\S*"
 _MOST_ENTITIES = 100
 _POLL_SECONDS = 30
+_ANSWER_SECONDS = 30
+_CONNECT_SECONDS = 10
+_CONNECTIONS = 32
 # A client sends a long text as several messages, each of them nearly full but the last.
 _PART_LENGTHS = range(3500, 4097)
 _NEXT_PART_SECONDS = 1
 _MOST_JOINED = 1 << 20
 _NOT_TEXT = ("photo", "video", "video_note", "voice", "audio", "sticker", "location", "contact", "poll")
+
+
+class _Http(BaseRequest):
+    """The library's own client costs more than all the rest of a message does, and more the more of them wait."""
+
+    def __init__(self, origin: str) -> None:
+        # Looked up once. With `trust_env`, it would be done on a thread for each request.
+        parts = urlsplit(origin)
+        proxies = {} if proxy_bypass(parts.hostname or "") else getproxies()
+        self._proxy = proxies.get(parts.scheme) or proxies.get("all")
+
+    @property
+    def read_timeout(self) -> float:
+        return _ANSWER_SECONDS
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=_CONNECTIONS), proxy=self._proxy)
+
+    async def initialize(self) -> None:
+        pass
+
+    async def shutdown(self) -> None:
+        await self._session.close()
+
+    async def do_request(  # type: ignore[override]
+        self, url: str, method: str, request_data: RequestData | None = None, read_timeout: Any = None, **_: Any
+    ) -> tuple[int, bytes]:
+        seconds = read_timeout if isinstance(read_timeout, int | float) else _ANSWER_SECONDS
+        timeout = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=seconds)
+        form = request_data.json_parameters if request_data else None
+        async with self._session.request(method, url, data=form, timeout=timeout, allow_redirects=False) as response:
+            return response.status, await response.read()
 
 
 class Telegram(Channel):
@@ -36,9 +76,9 @@ class Telegram(Channel):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         origin = config.settings.telegram.base_url.rstrip("/").removesuffix("/bot") or "https://api.telegram.org"
-        request = HTTPXRequest(connection_pool_size=8, pool_timeout=60, read_timeout=30)
+        self._http = _Http(origin)
         token = self.variable("TELEGRAM_BOT_TOKEN")
-        self._bot = telegram.Bot(token, f"{origin}/bot", f"{origin}/file/bot", request=request)
+        self._bot = telegram.Bot(token, f"{origin}/bot", f"{origin}/file/bot", self._http, self._http)
         self._unfinished: dict[tuple[str, str], tuple[Message, asyncio.TimerHandle]] = {}
         self._offset = 0
         self._errands = Errands()
@@ -87,7 +127,7 @@ class Telegram(Channel):
             # Or the next gateway would be given the last messages again.
             with suppress(TelegramError):
                 await self._updates(0)
-        await self._bot.shutdown()
+        await self._http.shutdown()
 
     def is_group(self, chat: str) -> bool:
         return chat.startswith("-")
