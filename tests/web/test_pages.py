@@ -89,7 +89,6 @@ def test_the_chart_counts_each_action_once_in_its_period(database, monkeypatch):
                 audit.append(Entry("s", "u", "cli", "command", "x", verdict=verdict, outcome=outcome, request=request))
                 summary.verdicts(audit)
     assert chart_of(Summary("").verdicts(audit), "24h").totals == {"ask": 1, "deny": 2}
-    assert summary.verdicts(audit) == Summary("").verdicts(audit)
     month = chart_of(summary.verdicts(audit), "30d")
     assert month.totals == {"allow": 1, "ask": 1, "deny": 2}
     assert next(bar for bar in reversed(month.bars) if bar.parts).parts == (("deny", 50, 50), ("ask", 25, 25))

@@ -29,7 +29,7 @@ PERIODS = MappingProxyType(
     {
         "24h": Period("Last 24 hours", 24, _HOUR, 4, "%H:%M"),
         "7d": Period("Last 7 days", 28, 6 * _HOUR, 4, "%a"),
-        "30d": Period("Last 30 days", 30, 24 * _HOUR, 5, "%b %d"),
+        "30d": Period("Last 30 days", 30, 24 * _HOUR, 7, "%b %d"),
     }
 )
 

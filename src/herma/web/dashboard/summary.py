@@ -1,6 +1,7 @@
 """What the pages need to know of a whole audit trail. Each row is read only once, however long the trail is."""
 
 import threading
+import time
 from collections import Counter
 from sqlite3 import Connection
 
@@ -10,6 +11,7 @@ from herma.store.checkpoints.values import upward
 
 SLOT_SECONDS = 900
 """Every time zone's hours begin at a multiple of this."""
+_CHARTED_SECONDS = 31 * 24 * 3600
 _LONGEST_PATH = 4096
 # An action has a row for its decision. It may have others for its ending and, if it asked, for an answer.
 _VERDICTS = f"""
@@ -20,6 +22,7 @@ _VERDICTS = f"""
         WHERE request = audit.request AND id < audit.id AND verdict = audit.verdict
     )) GROUP BY 1, 2
 """
+_FIRST_SINCE = "SELECT min(id) FROM audit INDEXED BY audit_time WHERE time >= ?"
 _FOLDERS = "SELECT iif(kind = 'write', text, cwd) FROM audit WHERE id > ? GROUP BY 1 ORDER BY max(id)"
 
 
@@ -33,11 +36,14 @@ class Summary:
         self._pruned_id = self._counted_id = self._listed_id = 0
 
     def verdicts(self, audit: Audit) -> Counter[tuple[int, str]]:
-        """How many actions got each verdict, by the number of the slot of time and the verdict."""
+        """Counts of the last month's actions, by the number of their slot of time and their verdict."""
         audit.database.ensure("audit", MIGRATIONS)
         with self._lock, audit.database.snapshot() as connection:
             last_id = self._last_id(audit, connection)
-            rows = connection.execute(_VERDICTS, (max(self._counted_id, self._pruned_id),)).fetchall()
+            if not self._counted_id:
+                first = connection.execute(_FIRST_SINCE, ((time.time() - _CHARTED_SECONDS) * 10**6,)).fetchone()[0]
+                self._counted_id = max((first or last_id + 1) - 1, self._pruned_id)
+            rows = connection.execute(_VERDICTS, (self._counted_id,)).fetchall()
             self._verdicts.update({(slot, verdict): count for slot, verdict, count in rows})
             self._counted_id = last_id
             return self._verdicts.copy()
