@@ -2,12 +2,15 @@
 
 import json
 import os
+import socket
 import sqlite3
 import subprocess
 import sys
 
 import pytest
 
+from herma.guard.hosted.ruling import JudgedSession
+from herma.hosts.events import read_event
 from herma.hosts.hermes_plugin import Plugin
 from herma.hosts.installing import entry_for
 from tests.conftest import HERMA
@@ -62,6 +65,15 @@ def test_a_locked_or_damaged_database(workspace, home):
     assert session.shell("ls").verdict == "pass"
     path.write_bytes(b"not a database" * 1000)
     assert "state.db" in session.shell("ls").reason
+
+
+def test_a_reviewer_that_never_answers_leaves_time_to_ask(workspace, configure):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        model = f"model:\n  base_url: http://127.0.0.1:{silent.getsockname()[1]}/v1\n  default: any\n"
+        configure(f"approvals:\n  mode: smart\n{model}  auxiliary:\n    timeout: 3600\n")
+        payload = Session("claude", workspace).payload(None, {"command": "git push --force"})
+        ruling = JudgedSession(read_event("claude", payload, {}).call, os.environ, 0.5).before()
+    assert ruling.answer == "ask" and "reviewer" in ruling.reason
 
 
 def test_input_that_never_ends():

@@ -1,10 +1,13 @@
 """What comes before a host's call: judge, checkpoint, ask and record."""
 
 import os
+import time
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from herma.config.keys import with_setting
+from herma.config.loading import Config
 from herma.guard.gate import Clearance
 from herma.guard.hosted.agents import AGENTS
 from herma.guard.hosted.asking import ASKED, HostGate
@@ -56,6 +59,7 @@ class JudgedSession(HostedSession):
         is_denied = any(finding.verdict is Verdict.DENY for finding in findings)
         if not is_denied and _is_destructive(steps, config.workspace):
             findings += self._take_checkpoint(session, opened)
+        session.config = self._with_time_to_ask(config)
         clearance = gate.clear(action, findings, blast_radius=lambda: self._blast_radius(session, findings, steps))
         if not clearance.is_given:
             self._finish_checkpoint(config, opened)
@@ -79,6 +83,11 @@ class JudgedSession(HostedSession):
         steps = self._call.steps
         text = "\n".join(dict.fromkeys(step.text for step in steps))
         return Action(_KINDS.get(steps[0].kind, ActionKind.WRITE), text, self._call.workdir)
+
+    def _with_time_to_ask(self, config: Config) -> Config:
+        """A slow reviewer must give up while the call can still be put to a person."""
+        seconds = min(config.settings.model.auxiliary.timeout, max(self._review_deadline - time.monotonic(), 0.01))
+        return replace(config, settings=with_setting(config.settings, "model.auxiliary.timeout", seconds))
 
     def _pin(self, workspace: str, known: State) -> None:
         if not known.workspace:

@@ -39,6 +39,7 @@ class HostedSession:
         self._id = storable_text(f"{call.host}:{call.session or call.cwd}")
         self._database = Database(self._home.choose()[1], timeout=seconds / 3)
         self._checkpoint_deadline = time.monotonic() + seconds / 2
+        self._review_deadline = time.monotonic() + seconds * 0.8
 
     def close(self) -> None:
         """Call it last in the process.
