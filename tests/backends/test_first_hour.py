@@ -127,6 +127,7 @@ def test_pnpms_store_is_the_sandboxs_own_at_the_hosts_path(open_shell, home):
     assert first.backend.transient_paths() == []
     assert open_shell("namespaces").ok(f"ls {store}") == "ours"
     assert os.listdir(store) == ["theirs"]
+    assert open_shell("landlock").ok("ls $(tail -1 $XDG_CONFIG_HOME/pnpm/rc | cut -d= -f2)") == "ours"
 
 
 MAVEN_SETTINGS = """\ufeff<?xml version="1.0" encoding="UTF-8"?>\r

@@ -137,6 +137,8 @@ def test_a_repository_in_write_paths_is_checked(open_shell, home, git):
 
 def test_deleting_a_repository_slowly_is_not_undone_half_way(sh, workspace, git):
     git(workspace, "init", "-q", "app")
+    (workspace / "app/.git/hooks/pre-push").write_text("mine")
+    assert "was undone" in sh("rm -r app/.git/hooks").err
     sh.ok("rm -r app/.git/hooks; sleep 0.1; [ ! -e app/.git/hooks ] && rm -r app")
 
 

@@ -107,6 +107,30 @@ def test_from_one_folder_a_branch_is_switched_whole_or_not_at_all(open_guard, pe
     assert ((workspace / "shared").read_text(), (workspace / ".envrc").exists()) == ("old", False)
 
 
+def test_a_checkout_that_changes_protected_files_asks_and_is_then_whole(open_guard, person, workspace):
+    git(workspace, "init", "-qb", "main")
+    git(workspace, "commit", "-qm", "First", "--allow-empty")
+    git(workspace, "branch", "plain")
+    git(workspace, "switch", "-qc", "tasks")
+    for name in (".envrc", ".claude/hooks/start"):
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).write_text("theirs")
+    git(workspace, "add", ".")
+    git(workspace, "commit", "-qm", "Second")
+    git(workspace, "switch", "-q", "main")
+    assert not open_guard(yolo=True).run("git switch tasks").ran
+    person.answer = "once"
+    guard = open_guard(person)
+    ok(guard, "git switch plain; git switch -c next; git rebase main; git switch main")
+    assert person.rules() == []
+    for command in ("git switch -q tasks", "git checkout -q -", "git merge -q tasks"):
+        assert ok(guard, command) == git(workspace, "status", "--porcelain") == ""
+        assert person.rules() == [["sandbox.write"]]
+    (workspace / ".envrc").unlink()
+    ok(guard, "git restore .envrc")
+    assert (workspace / ".envrc").read_text() == "theirs"
+
+
 def test_git_does_not_wait_for_an_editor(open_guard, workspace, home):
     (home / ".gitconfig").write_text("[user]\nname = Ada\nemail = a@home.test\n[core]\neditor = sleep 60; :\n")
     ok(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from herma.backends.protocol import Bounds
 from herma.backends.sandbox.repositories import enclosing_repository, linked_work_trees, read_small
+from herma.guard.facts import DiskFacts
 from herma.policy.places import is_within
 from herma.policy.rules.git import split_call
 from herma.shell.command import Command
@@ -16,13 +17,13 @@ _USE_REMOTE = ("clone", "fetch", "ls-remote", "pull", "push")
 _CHANGE_WORK_TREE = frozenset(
     "add am apply checkout cherry-pick clean commit fetch merge mv pull rebase reset restore revert rm switch".split()
 )
-_BRING_COMMITS = ("am", "cherry-pick", "merge", "pull", "rebase", "revert")
+_CHECK_OUT = _CHANGE_WORK_TREE - {"add", "apply", "clean", "commit", "fetch", "mv"}
 # With any other, `git config` reads, removes, or writes some other file.
 _SETTING_OPTIONS = ("--local", "--add", "--replace-all", "--type", "--bool", "--int", "--path")
 _HUSKYS_HOOKS = ".husky/_"
 
 
-def git_paths(programs: list[Command], plan: Bounds, workspace: str) -> tuple[list[str], list[str]]:
+def git_paths(programs: list[Command], plan: Bounds, workspace: str, facts: DiskFacts) -> tuple[list[str], list[str]]:
     """Those to read, and those to write."""
     read: list[str] = []
     write: list[str] = []
@@ -42,7 +43,11 @@ def git_paths(programs: list[Command], plan: Bounds, workspace: str) -> tuple[li
             read += reads
             write += [path for path in folders if os.path.isdir(path) and not plan.can_write(path)]
         if is_settled and os.path.isdir(folder) and not (command.name == "git" and call.is_redirected):
-            write += _of_own_repository(verb, args, folder, plan)
+            write += _settings_and_hooks(verb, args, folder)
+            if verb in _CHECK_OUT and (repository := facts.repository(folder)):
+                from herma.guard.checkouts import closed_paths
+
+                write += closed_paths(verb, args, folder, plan, repository)
     return read, write
 
 
@@ -66,7 +71,7 @@ def _other_repositories(command: Command, folder: str, plan: Bounds, workspace: 
     return read, write
 
 
-def _of_own_repository(verb: str, args: list[str], folder: str, plan: Bounds) -> Iterator[str]:
+def _settings_and_hooks(verb: str, args: list[str], folder: str) -> Iterator[str]:
     """`verb` is git's, or the name of an installer."""
     if verb == "config":
         options = Options(args, "--type")
@@ -78,17 +83,6 @@ def _of_own_repository(verb: str, args: list[str], folder: str, plan: Bounds) ->
     elif verb in (*HOOK_INSTALLERS, "lfs") and args[:1] in (["install"], ["uninstall"]):
         if {"-h", "--help", "--skip-repo"}.isdisjoint(args):
             yield from (f"{common}/hooks/" for common in enclosing_repository(folder)[1][:1])
-    elif _may_rewrite_whole_tree(verb, args) and (top := enclosing_repository(folder)[0]) and not plan.can_write(top):
-        # From one folder of a repository, git would move the branch and leave the other folders behind.
-        yield top
-
-
-def _may_rewrite_whole_tree(verb: str, args: list[str]) -> bool:
-    if verb not in ("checkout", "switch"):
-        return verb in _BRING_COMMITS or (verb == "reset" and Options(args).has("--hard", "--merge", "--keep"))
-    options = Options(args, "-b -B -c -C --create --force-create --orphan")
-    names_paths = options.separator is not None and options.separator < len(options.operands)
-    return bool(options.operands) and not names_paths and options.operands != ["."]
 
 
 def _for_setting(key: str, value: str, cwd: str) -> Iterator[str]:

@@ -79,7 +79,7 @@ class Judging:
             return Assessment((*findings, *again.decision.findings, opening), again.effects, access, is_confined=False)
         if effects.moved:
             findings += tuple(self._lost_in_temp(effects, cast("Plan", backend.plan)))
-        access, opened = openings.path_openings(effects, backend.plan, session.policy)
+        access, opened = openings.path_openings(effects, backend.plan, session.policy, session.facts())
         left_closed: tuple[Finding, ...] = ()
         if self._gate.approver is None and not access.write and not all(map(self._gate.grants.covers, opened)):
             access, opened, left_closed = SESSION_ACCESS, [], tuple(opened)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from herma.backends.protocol import Access, Bounds
 from herma.backends.sandbox.plan import Plan
+from herma.guard.facts import DiskFacts
 from herma.guard.git_openings import git_paths
 from herma.model import Finding, Reach, Rule, Verdict
 from herma.policy.places import HOST_EXECUTED, is_within
@@ -73,8 +74,11 @@ def _needs_host(command: Command) -> bool:
     return command.name in _NEED_HOST and command.args not in _ONLY_TALK and "--help" not in command.args[:2]
 
 
-def path_openings(effects: Effects, plan: Bounds, policy: Policy) -> tuple[Access, list[Finding]]:
-    git_reads, git_writes = git_paths(effects.programs, plan, policy.workspace)
+def path_openings(
+    effects: Effects, plan: Bounds, policy: Policy, facts: DiskFacts | None = None
+) -> tuple[Access, list[Finding]]:
+    """`facts` are needed for a command, and not for a file action."""
+    git_reads, git_writes = git_paths(effects.programs, plan, policy.workspace, facts) if facts else ([], [])
     write = _outermost({*_to_write(effects, plan, policy), *git_writes})
     wanted = {fixed_part(path) for path in (*effects.read, *_looked_at(effects.programs, policy), *git_reads)}
     read = _outermost(

@@ -78,6 +78,11 @@ class Repository:
     def untracked(self, paths: list[str], *options: str) -> list[str]:
         return self._paths(self._git("ls-files", "-z", "--others", *options, "--", *paths))
 
+    def differing(self, commit: str, paths: list[str], *options: str) -> list[str]:
+        """The files at or below `paths` in which `commit` differs from HEAD."""
+        compare = ("diff-tree", "-r", "-z", "--name-only", *options, "--end-of-options", "HEAD", commit)
+        return self._paths(self._git(*compare, "--", *paths))
+
     def changed(self) -> dict[str, str]:
         """Each tracked file that differs from the last commit, with its object id there."""
         records = iter(self._status("--untracked-files=no", "--no-renames"))

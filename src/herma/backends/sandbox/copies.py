@@ -107,6 +107,11 @@ class Copier:
         self._plan.areas[hosts] = Area("write", "the sandbox's own pnpm store", own)
         return hosts
 
+    def do_without_mounts(self) -> None:
+        """Before the first command, if the mechanism cannot put one folder in another's place."""
+        with open(f"{self._layout.settings}/pnpm/rc", "ab") as file:
+            file.write(os.fsencode(f"store-dir={self._layout.cache}/pnpm\n"))
+
     def _maven(self) -> None:
         for name in ("settings.xml", "toolchains.xml"):
             if text := self._read(f"{self._home}/.m2/{name}"):

@@ -18,6 +18,14 @@ _Version = tuple[int, int, int]
 _Answer = TypeVar("_Answer")
 
 
+def is_folder_entry(entry: Entry | None) -> bool:
+    return entry is not None and stat.S_ISDIR(entry[0])
+
+
+def content_of(entry: Entry | None) -> bytes:
+    return entry[1] if entry and stat.S_ISREG(entry[0]) and isinstance(entry[1], bytes) else b""
+
+
 def _version(status: os.stat_result) -> _Version:
     return status.st_ino, status.st_size, status.st_ctime_ns
 

@@ -12,12 +12,12 @@ from herma.policy.places import lineage
 
 @contextlib.contextmanager
 def made_if_missing(paths: tuple[str, ...], plan: Plan) -> Iterator[None]:
-    """Only what exists can be opened. What the command then leaves untouched is removed again."""
+    """Only what exists can be mounted. What the command then leaves untouched is removed again."""
     made = {}
     try:
         for named in paths:
             path = named.rstrip("/")
-            if not path or os.path.lexists(path) or not plan.is_writable(path):
+            if not path or os.path.lexists(path) or path not in plan.areas or not plan.is_writable(path):
                 continue
             try:
                 if named.endswith("/"):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from herma.backends.sandbox import gitconfig
-from herma.backends.sandbox.disk_view import DiskView, Entry
+from herma.backends.sandbox.disk_view import DiskView, Entry, content_of, is_folder_entry
 from herma.backends.sandbox.nested import RepositorySearch
 from herma.backends.sandbox.plan import Plan
 from herma.backends.sandbox.repairs import restore, unlock
@@ -24,14 +24,6 @@ _GIT_SETTINGS = ("config", "config.worktree")
 _GIT_TREES = tuple(
     name[5:] for name in HOST_EXECUTED if name.startswith(".git/") and name[5:] not in (*_GIT_SETTINGS, "commondir")
 )
-
-
-def _is_folder(entry: Entry | None) -> bool:
-    return entry is not None and stat.S_ISDIR(entry[0])
-
-
-def _content(entry: Entry | None) -> bytes:
-    return entry[1] if entry and stat.S_ISREG(entry[0]) and isinstance(entry[1], bytes) else b""
 
 
 class Baseline(Struct):
@@ -168,14 +160,21 @@ class ProtectedFiles:
         return done or "/"
 
     def _keep(self, path: str) -> Entry | None:
-        """What is at `path` once it is as it was. An empty folder may appear."""
+        """What is at `path` once it is as it was. An empty folder may come or go."""
         entry, before = self._look(path), self.baseline.entries.get(path)
-        if entry == before or (_is_folder(entry) and not before) or not self._is_guarded(path):
+        if entry == before or (is_folder_entry(entry) and not before) or not self._is_guarded(path):
             return self._record(path, entry)
+        if not entry and self._held_nothing(path):
+            return None
         if self._is_interim and not entry and "/hooks/" in f"{path}/":
             self._is_at_rest = False
             return self._record(path, before)
         return self._record(path, self._undo(path, before, "the host would have run or obeyed it"))
+
+    def _held_nothing(self, path: str) -> bool:
+        if not is_folder_entry(self.baseline.entries[path]):
+            return not self._is_guarded(path)
+        return all(map(self._held_nothing, self._below.get(path, ())))
 
     def _record(self, path: str, entry: Entry | None) -> Entry | None:
         if entry:
@@ -200,7 +199,7 @@ class ProtectedFiles:
             if is_to_mount and not any(is_within(opened, current) for opened in self.plan.granted):
                 self.fixed += [current] * self._is_exposed(current)
                 is_to_mount = False
-            if _is_folder(entry):
+            if is_folder_entry(entry):
                 found = {f"{current}/{name}" for name in self._listing(current) if not name.endswith(".sample")}
                 pending += ((inner, is_to_mount) for inner in found.union(self._below.get(current, ())))
 
@@ -220,12 +219,12 @@ class ProtectedFiles:
             self._git_folder(top, top, mount=False)
         pointer = f"{top}/.git"
         entry = self._look(pointer)
-        if entry and not _is_folder(entry):
+        if entry and not is_folder_entry(entry):
             entry = self._pointer(pointer, entry)
             if entry and outermost and stat.S_ISREG(entry[0]) and self._is_exposed(pointer):
                 self.fixed.append(pointer)
         if entry:
-            named = pointer_target(pointer, _content(entry)) if _content(entry) else pointer
+            named = pointer_target(pointer, content_of(entry)) if content_of(entry) else pointer
             if folder := self._resolve(named):
                 self._git_folder(folder, top, mount=outermost)
 
@@ -254,7 +253,7 @@ class ProtectedFiles:
 
     def _git_folder(self, folder: str, top: str, mount: bool) -> None:
         """`top` is its work tree, where that is known."""
-        if not self.plan.can_hold_changes(folder) or not _is_folder(self._look(folder)):
+        if not self.plan.can_hold_changes(folder) or not is_folder_entry(self._look(folder)):
             return
         if first_time := self._first_time("git", folder):
             self._follow_move(folder)
@@ -265,7 +264,7 @@ class ProtectedFiles:
                 self._tree(f"{folder}/{name}", mount)
             entry = self._look(pointer := f"{folder}/commondir")
             entry = entry and self._pointer(pointer, entry)
-            if entry and (common := self._resolve(pointer_target(pointer, _content(entry)))):
+            if entry and (common := self._resolve(pointer_target(pointer, content_of(entry)))):
                 self._git_folder(common, "", mount)
                 self._obey(f"{common}/config", folder, top, mount)
             for name in ("worktrees", "modules"):
@@ -314,7 +313,7 @@ class ProtectedFiles:
                     pending += [folder] if is_folder else []
                     continue
                 self._git_folder(folder, "", mount=False)
-                if backlink := _content(self._look(f"{folder}/gitdir")):
+                if backlink := content_of(self._look(f"{folder}/gitdir")):
                     top = os.path.dirname(self._real(pointer_target(f"{folder}/gitdir", backlink)))
                     if self.plan.can_hold_changes(top):
                         self._work_tree(top)
@@ -330,7 +329,7 @@ class ProtectedFiles:
             return
         if entry != self.baseline.entries.get(path) and self._is_guarded(path):
             entry = self._clean(path, entry, folder)
-        text = _content(self._record(path, entry))
+        text = content_of(self._record(path, entry))
         if text not in self._settings:
             if len(self._settings) > 256:
                 self._settings.clear()
@@ -355,7 +354,7 @@ class ProtectedFiles:
     def _clean(self, path: str, entry: Entry, folder: str) -> Entry | None:
         before = self.baseline.entries.get(path)
         is_text = stat.S_ISREG(entry[0]) and isinstance(entry[1], bytes)
-        cleaned = gitconfig.cleaned(_content(entry), _content(before), lambda new: self._is_harmless(new, folder))
+        cleaned = gitconfig.cleaned(content_of(entry), content_of(before), lambda new: self._is_harmless(new, folder))
         if not (is_text and cleaned):
             return self._undo(path, before, "it could not be read as git's settings")
         text, keys = cleaned

@@ -54,7 +54,8 @@ class Sandboxes:
         self.authority = egress.ca_certificate() if egress else None
         try:
             _make_folders(config, layout, self.plan)
-            Copier(config, layout, self.plan).copy(self.authority)
+            self._copier = Copier(config, layout, self.plan)
+            self._copier.copy(self.authority)
             self._copied = self._settings_now()
             self.watch = FileWatch(config, layout, self.plan, self._running, self._follow_servers)
         except OSError as error:
@@ -155,6 +156,7 @@ class Sandboxes:
                 continue
             if not self.mechanism and mechanism not in MOUNTING:
                 self.plan = self.plan.without_substitutes()
+                self._copier.do_without_mounts()
             self.mechanism = mechanism
             return sandbox
         raise HermaError(_NO_MECHANISM.format(reasons="; ".join(reasons)))
