@@ -28,7 +28,7 @@ def test_a_hook_names_what_is_wrong_with_its_folders(workspace, changes, cause):
 
 
 def test_a_find_over_too_many_files_stops_looking_and_asks(home, monkeypatch):
-    judge, command = judge_in(sample_project.make(home)), "find . -type f -exec cat {} + | sh"
+    judge, command = judge_in(sample_project.make(home)), "find . -name '*.sh' -exec sh {} +"
     monkeypatch.setattr(tree, "MAX_ENTRIES", 5)
     assert any("more than 5 files" in finding.detail for finding in judge(command).findings)
     assert judge("ls").verdict == "allow"

@@ -88,6 +88,11 @@ def test_a_home_that_exists_is_not_given_away(project, text, verdict):
     assert decide_command(text, config.workspace, {}, policy, WithSam(config, Ledger())).decision.verdict == verdict
 
 
+def test_a_script_that_is_cut_off_asks(judge_with):
+    judge = judge_with({"long.sh": "#" + "é" * 1_100_000 + "\nrm -r notes", "short.sh": "#" + "é" * 900_000 + "\nls"})
+    assert [judge(f"sh {name}.sh").verdict for name in ("long", "short")] == ["ask", "allow"]
+
+
 def test_what_a_script_on_disk_writes_and_runs_is_read_as_leniently(judge_with):
     judge = judge_with({"setup.sh": "echo '$CC --version' > probe.sh; sh probe.sh"})
     assert judge("sh setup.sh").verdict == "allow"

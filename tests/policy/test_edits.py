@@ -6,16 +6,19 @@ import subprocess
 
 import pytest
 
-from herma.policy.rules.edits.lines import Dialect, edited
+from herma.policy.rules.edits.expressions import Dialect
+from herma.policy.rules.edits.lines import edited
 
 TEXT = "#!/bin/sh\r\necho one two\n\n  a+b (x|y) a.b ^c$ {2}\nPATH=/usr/bin:/bin # é\nend aa\\t\n"
 ADDRESSES = ["", "", "", "2", "$", "/a/", "2,4", "4,2", "/echo/,/PATH/", "/^$/,$", "3,/e/", "2!", "/o/!", "1,/sh/"]
+ADDRESSES += ["0,/e/", "2,+1", "/one/,+2"]
 PIECES = [
     *["a", "e", "o", " ", ".", ".*", "a*", "^", "$", "\\$", "\\.", "+", "\\+", "?", "|", "\\|", "[a-e]", "[^ ]*"],
     *["(o.)", "\\(o.\\)", "a{2}", "a\\{2\\}", "\\/", "\\r", "\\s", "\\w", "\\b", "[[:alpha:]]", "[\\]", "\\\\", "é"],
 ]
 REPLACEMENTS = ["", "X", "<&>", "\\&", "\\1", "a\\nb", "\\/", "$x", "$1", "\\U&"]
 OTHERS = ["d", "a new", "i\\  new", "c\\\nfirst\\\nsecond", "a\\\ttab\\tx", "p", "y/a/b/"]
+OTHERS += ["s//X/", "s/\\<one\\>/1/", "{s/e/X/;/X/d}", "{/a/{s/a/b/g};2,4d;}"]
 
 
 def script(rng, is_perl):

@@ -9,31 +9,34 @@ from msgspec import Struct
 from herma.filters.letters import TWIN_OF, explain, looks_like, script
 from herma.filters.unicode import Use, is_emoji, label, unseen_runs
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_CLASSIC_ENDINGS = _words("com org net edu gov io example")
+_CLASSIC_ENDINGS = frozenset("com org net edu gov io example".split())
 # Endings that are also family names (li, ng, ma, page) are left out, so that `wei.li@` stays a user.
-_ENDINGS = _CLASSIC_ENDINGS | _words(
-    "dev app ai co sh rs info biz xyz cloud tech site online top store tools me tv cc gg so to ly test invalid local "
-    "internal localhost uk de fr jp cn ru ca au br in it nl ch se es eu us kr pl be at nz mx fi no dk cz ua tw ms"
+_ENDINGS = _CLASSIC_ENDINGS | frozenset(
+    """
+    dev app ai co sh rs info biz xyz cloud tech site online top store tools me tv cc gg so to ly test invalid local
+    internal localhost uk de fr jp cn ru ca au br in it nl ch se es eu us kr pl be at nz mx fi no dk cz ua tw ms
+    """.split()
 )
-_FILE_ENDINGS = _words("py md js ts gz xz 7z rb cs db go")
+_FILE_ENDINGS = frozenset("py md js ts gz xz 7z rb cs db go".split())
 # Names on which even an accent is a disguise.
-_WELL_KNOWN = _words(
-    "github githubusercontent gitlab bitbucket google googleapis gmail youtube microsoft azure apple icloud amazon "
-    "amazonaws paypal facebook instagram twitter linkedin openai anthropic huggingface docker npmjs pypi python "
-    "pythonhosted nodejs rubygems golang rust-lang rustup debian ubuntu mozilla cloudflare stripe slack dropbox "
-    "binance coinbase netflix wikipedia yarnpkg kubernetes hashicorp homebrew sourceforge stackoverflow"
+_WELL_KNOWN = frozenset(
+    """
+    github githubusercontent gitlab bitbucket google googleapis gmail youtube microsoft azure apple icloud amazon
+    amazonaws paypal facebook instagram twitter linkedin openai anthropic huggingface docker npmjs pypi python
+    pythonhosted nodejs rubygems golang rust-lang rustup debian ubuntu mozilla cloudflare stripe slack dropbox
+    binance coinbase netflix wikipedia yarnpkg kubernetes hashicorp homebrew sourceforge stackoverflow
+    """.split()
 )
 _FORGES = ("github.com", "gitlab.com", "bitbucket.org")
-_WRITTEN_TOGETHER = (_words("Latin Han Hiragana Katakana"), _words("Latin Han Bopomofo"), _words("Latin Han Hangul"))
+_WRITTEN_TOGETHER = (
+    frozenset("Latin Han Hiragana Katakana".split()),
+    frozenset("Latin Han Bopomofo".split()),
+    frozenset("Latin Han Hangul".split()),
+)
 _HOME_ENDINGS = {
-    "Cyrillic": _words("ru su by bg ua kz uz mk rs mn"),
-    "Greek": _words("gr cy"),
-    "Armenian": _words("am"),
+    "Cyrillic": frozenset("ru su by bg ua kz uz mk rs mn".split()),
+    "Greek": frozenset("gr cy".split()),
+    "Armenian": frozenset("am".split()),
 }
 _WIDE_DOTS = "。．｡"
 _POSES_AS = {

@@ -9,12 +9,13 @@ from herma.policy.facts import Facts, Kind
 from herma.policy.places import lineage
 from herma.shell.command import Source
 from herma.shell.limits import MAX_ALTERNATIVES, MAX_TEXT, PastLimit
-from herma.shell.marks import DECODED, DEEP, DOWNLOADED, UNKNOWN, derived_from, is_literal, is_pattern
+from herma.shell.marks import DEEP, UNKNOWN, derived_from, is_foreign, is_literal, is_pattern
 from herma.shell.patterns import matcher, matches
 
 MAX_ENTRIES = 300_000
 """Directory entries that one decision may look at."""
 _MAX_LINKS = 40
+_MOST_VERSIONS = 4
 _MAX_PATH = 8192
 # These links lead somewhere else for the command than they do for Herma.
 _PER_PROCESS = ("/proc/", "/dev/std", "/dev/fd")
@@ -136,7 +137,7 @@ class Tree:
 
     def _on_disk(self, paths: list[str]) -> list[Source]:
         texts = (self.facts.text(path, MAX_TEXT + 1) for path in paths)
-        return [Source(text, on_disk=True) for text in texts if text is not None]
+        return [Source(_showing_cut(text), on_disk=True) for text in texts if text is not None]
 
     def write(self, path: str, text: str, *, append: bool, certain: bool, by_script: bool = False) -> None:
         """What a script on disk writes is read as leniently as that script."""
@@ -147,7 +148,7 @@ class Tree:
             after = (after or [Source(text, on_disk=False)]) + [old for old in before if old.on_disk]
         else:
             after = [Source(text, on_disk=False), *(old for old in before if old.text != text)]
-        self.has_foreign_files |= DOWNLOADED in text or DECODED in text
+        self.has_foreign_files |= is_foreign(text)
         if not by_script:
             self._written_by_scripts.discard(path)
         elif path not in self.written:
@@ -206,10 +207,21 @@ class Tree:
         for current, entries in self.walk(folder, enters) if is_deep else [(folder, self.entries(folder))]:
             if not name:
                 yield current
-            for path in [
-                f"{current}/{each}" for each, _ in entries if is_match(each) and (sees_hidden or each[0] != ".")
-            ]:
-                yield from self._expand(self.resolve(path), rest, hidden, enters) if rest else [path]
+            for each, kind in entries:
+                if not is_match(each) or (each[0] == "." and not sees_hidden):
+                    continue
+                path = f"{current}/{each}"
+                if not rest:
+                    yield path
+                elif kind is Kind.LINK or path in self.links:
+                    yield from self._expand(self.resolve(path), rest, hidden, enters)
+                elif kind is Kind.FOLDER:
+                    yield from self._expand(path, rest, hidden, enters)
+
+
+def _showing_cut(text: str) -> str:
+    """A file is cut off by bytes, and its text must then be past the limit in characters too."""
+    return text if text.isascii() or len(text.encode()) <= MAX_TEXT else text.ljust(MAX_TEXT + 1)
 
 
 def _is_meant(pattern: str, path: str) -> bool:
@@ -217,14 +229,16 @@ def _is_meant(pattern: str, path: str) -> bool:
 
 
 def _changed(sources: list[Source], change: Change, certain: bool) -> list[Source]:
+    # Each edit that may not happen doubles the versions. Past a few, only the newest is edited further.
+    changed = len(sources) if certain or len(sources) <= _MOST_VERSIONS else 1
     after = []
-    for source in sources:
+    for source in sources[:changed]:
         text = None if source.is_garbled else change(source.text)
         if text is None or text == UNKNOWN:
             after += [source, Source(derived_from(source.text), on_disk=False, is_garbled=text is None)]
         else:
             after += [replace(source, text=text)] + [source] * (not certain)
-    return _bounded(after)
+    return _bounded(after + sources[changed:])
 
 
 def _bounded(sources: list[Source]) -> list[Source]:

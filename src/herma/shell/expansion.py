@@ -67,6 +67,7 @@ class Expander:
     has_own_input = False
     """The command's own redirection opened its input, so nothing has been read from it yet."""
     _picked = 0
+    _before_user = ""
 
     def __init__(self, shell: Interpreter, frame: Frame, state: State, picks: Picks, ways: list[Picks]) -> None:
         self.shell = shell
@@ -243,8 +244,11 @@ class Expander:
             return f"~{user}"
         if user.lstrip("+-").isdigit():
             return UNKNOWN
+        if user == "root":
+            return "/root"
         # Without such a user, the word stays as it is.
-        return "/root" if user == "root" else str(self.pick(Choice([f"/home/{user}", f"~{user}"])))
+        self._before_user = self._before_user or str(self.pick(Choice(["/home/", "~"])))
+        return self._before_user + user
 
     def calculate(self, expression: str) -> None:
         """Arithmetic inside a word, where an error drops the whole line."""

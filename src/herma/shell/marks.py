@@ -41,6 +41,11 @@ def is_unknown(value: str) -> bool:
     return not value.isascii() and (UNKNOWN in value or DOWNLOADED in value or DECODED in value or SECRET in value)
 
 
+def is_foreign(value: str) -> bool:
+    """Whether any part was downloaded or decoded, so that nobody has read it."""
+    return DOWNLOADED in value or DECODED in value
+
+
 def is_pattern(value: str) -> bool:
     return not value.isascii() and (STAR in value or ONE in value or SET in value or DEEP in value)
 

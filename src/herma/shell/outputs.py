@@ -159,13 +159,10 @@ def _listing(command: Command, world: World) -> str | None:
         return None
     if all(options.has("-d") or is_pattern(path) for path in options.operands) and options.operands:
         return "".join(f"{path}\n" for path in options.operands)
-    if not options.operands:
-        return STAR + "\n"
-    # The names are joined to their folder later. On their own they would stand for all of the working directory.
-    is_near_top = command.cwd.count("/") < 2 or command.cwd == command.variable("HOME")
-    if len(options.operands) == 1 and not is_near_top and world.is_folder(options.operands[0], command):
+    if options.operands in (["/"], [command.variable("HOME")]):
+        # Whatever these names are joined to, it is most likely the same folder.
         return f"{STAR}\n{UNKNOWN}\n"
-    return None
+    return None if options.operands else STAR + "\n"
 
 
 def _location(command: Command, world: World) -> str | None:

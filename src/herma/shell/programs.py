@@ -10,7 +10,7 @@ from herma.shell import shells
 from herma.shell.command import ELSEWHERE, Command, Source, program_name
 from herma.shell.launchers import LAUNCHERS
 from herma.shell.launchers.launch import Launch
-from herma.shell.marks import DECODED, DOWNLOADED, UNKNOWN, derived_from, is_literal, is_pattern, is_unknown
+from herma.shell.marks import UNKNOWN, derived_from, is_foreign, is_literal, is_pattern, is_unknown
 from herma.shell.outputs import OUTPUTS
 from herma.shell.parser import is_shell_text
 from herma.shell.state import OUTPUT, UNSET
@@ -28,7 +28,7 @@ def started_by(launcher: Command, argv: list[str]) -> Command:
 def start(command: Command, shell: Interpreter) -> str:
     """Returns what the program prints."""
     word = command.argv[0]
-    if not word.isascii() and (not is_literal(command.name) or DOWNLOADED in word or DECODED in word):
+    if not word.isascii() and (not is_literal(command.name) or is_foreign(word)):
         return _start_unknown(command, shell)
     output = shell.world.run(command)
     if command.name in shells.SHELLS:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from herma.shell.command import Call, Command, Frame, Source, with_environment
 from herma.shell.expansion import Expander
-from herma.shell.marks import DECODED, DOWNLOADED, UNKNOWN, derived_from, is_literal, is_pattern, is_unknown
+from herma.shell.marks import UNKNOWN, derived_from, is_foreign, is_literal, is_pattern, is_unknown
 from herma.shell.state import (
     ARGUMENTS,
     CWD,
@@ -66,7 +66,7 @@ def _entering_script(path: str, command: Command, shell: Interpreter, text: str 
 
 
 def check_origin(text: str, command: Command, shell: Interpreter) -> None:
-    if DOWNLOADED in text or DECODED in text:
+    if is_foreign(text):
         shell.world.opaque(f"`{command.name}` is given code", text, command)
 
 

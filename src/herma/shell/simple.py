@@ -35,7 +35,8 @@ _SPECIAL = frozenset(": . break continue eval exec export readonly return set sh
 def run(node: Simple, expander: Expander) -> Outcome:
     argv = expander.fields(node.words)
     if len(argv) > 8:
-        expander.shell.budget.spend(len(argv) / 16)
+        # A long command is cheap once, but not once for each value of its variables.
+        expander.shell.budget.spend(len(argv) / (1 if any(expander.picks) else 16))
     if not (node.assignments or node.redirects):
         return _run(node, argv, {}, expander)
     env, spread_at = {}, expander.spread_at

@@ -16,7 +16,7 @@ _PACKAGES = (".deb", ".rpm", ".apk")
 
 
 def mark_in(text: str) -> str:
-    return DOWNLOADED if DOWNLOADED in text else DECODED if DECODED in text else ""
+    return next((mark for mark in (DOWNLOADED, DECODED) if mark in text), "")
 
 
 def origin_of(scene: Scene, command: Command, word: str) -> str:
@@ -71,8 +71,9 @@ def _runs_files(command: Command, scene: Scene) -> None:
     """`go run a.go`, `dotnet a.dll`, `wine a.exe`"""
     operands = Options(command.args).operands
     if command.name != "go" or operands[:1] == ["run"]:
-        for word in [word for word in operands if "." in word.rpartition("/")[2][1:-1]][:1]:
-            check_run(scene, command, word)
+        for word in operands:
+            if word.endswith((".go", ".cs", ".dll", ".exe", ".msi", ".wasm")):
+                check_run(scene, command, word)
 
 
 def _installs_files(command: Command, scene: Scene) -> None:

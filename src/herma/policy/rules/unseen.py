@@ -5,7 +5,7 @@ import re
 from herma.model import Reach, Rule, Verdict
 from herma.policy.scene import Scene
 from herma.shell.command import Command
-from herma.shell.marks import DECODED, DOWNLOADED, is_literal, is_unknown
+from herma.shell.marks import DOWNLOADED, is_foreign, is_literal, is_unknown
 
 DOWNLOADED_CODE = Rule(
     "unseen.download",
@@ -74,7 +74,7 @@ _COMMANDS = frozenset(
 def flag_unknown_code(scene: Scene, command: Command, reason: str, value: str) -> None:
     """Something runs that is not known. `value` is as much of it as is, and tells where it came from."""
     scene.effects.writes_unknown = True
-    if DOWNLOADED in value or DECODED in value:
+    if is_foreign(value):
         rule = DOWNLOADED_CODE if DOWNLOADED in value else DECODED_CODE
         scene.findings.append(rule.finding(reason, scene.text))
     else:

@@ -128,7 +128,7 @@ def write(
     certain = not command.frame.conditional
     if text is not None:
         scene.tree.write(place.path, text, append=append, certain=certain, by_script=command.frame.lenient)
-    elif not (append or command.frame.lenient):
+    elif not command.frame.lenient and (not append or change is made_anew):
         scene.tree.edit(place.path, change or (_garbled if edits else made_anew), certain=certain)
 
 

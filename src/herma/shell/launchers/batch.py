@@ -1,6 +1,7 @@
 """Launchers that build commands from a list of items."""
 
 import re
+from itertools import combinations_with_replacement
 
 from herma.shell.command import Command, World
 from herma.shell.escapes import unescape
@@ -10,6 +11,7 @@ from herma.shell.options import Options
 
 _XARGS = "-a --arg-file -d --delimiter -E -I -J -L -n --max-args -P --max-procs -s --max-chars"
 _QUOTED = r"""'[^'\n]*+'|"[^"\n]*+"|\\(?s:.)"""
+_MOST_COMBINED = 6
 _MOST_POSITIONAL = 3
 """In batches this small, it matters which item comes where."""
 
@@ -46,7 +48,9 @@ def _batches(argv: list[str], lines: list[list[str]], options: Options) -> list[
         batches = [] if size == 1 or all(map(is_literal, items)) else batches
         batches += [[item for unit in units[at : at + size] for item in unit] for at in range(0, len(units), size)]
         if 1 < size <= _MOST_POSITIONAL and not all(map(is_literal, items)):
-            batches.append([derived_from(*items)])
+            runs = (run for length in range(size) for run in combinations_with_replacement(items, length + 1))
+            is_few = len(items) <= _MOST_COMBINED and not any(map(is_unknown, items))
+            batches += map(list, runs) if is_few else [[derived_from(*items)]]
         elif size == 1:
             batches += [[derived_from(item)] for item in items if is_unknown(item)]
     check_size(len(batches) * len(argv), 0)

@@ -1,6 +1,7 @@
 """What library functions do to files, processes and the network. The languages' tables share these."""
 
 import re
+from functools import partial
 
 from herma.policy.rules import file_tools, guard, unseen
 from herma.policy.rules.inline.calls import Action, Call
@@ -10,13 +11,12 @@ from herma.policy.rules.inline.values import (
     Thing,
     Value,
     combinations,
-    is_foreign,
     item_of,
     text_of,
     texts_in,
     unknown_from,
 )
-from herma.shell.marks import DOWNLOADED, NAME, SECRET, UNKNOWN, is_literal, with_globs
+from herma.shell.marks import DOWNLOADED, NAME, SECRET, UNKNOWN, is_foreign, is_literal, with_globs
 
 _PATH = ("path", "file", "filename", "name", "x", "**")
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
@@ -29,29 +29,18 @@ def _paths(value: Value) -> list[str]:
     return [] if value is None else texts_in(value)
 
 
-def delete(call: Call) -> Value:
-    recursive = call.option("recursive") not in (None, 0)
+def delete(call: Call, *, recursive: bool = False) -> Value:
     for path in _paths(call.arg(0, *_PATH)):
-        call.run.delete(path, recursive=recursive)
+        call.run.delete(path, recursive=recursive or call.option("recursive") not in (None, 0))
     return None
 
 
-def delete_each(call: Call) -> Value:
-    for path in _paths([arg for arg in call.args if isinstance(arg, str | list | Thing)]):
-        call.run.delete(path, recursive=False)
-    return None
+def delete_each(call: Call, *, recursive: bool = False) -> Value:
+    return delete(call.given([arg for arg in call.args if isinstance(arg, str | list | Thing)]), recursive=recursive)
 
 
-def delete_tree(call: Call) -> Value:
-    for path in _paths(call.arg(0, *_PATH)):
-        call.run.delete(path, recursive=True)
-    return None
-
-
-def delete_trees(call: Call) -> Value:
-    for path in _paths([arg for arg in call.args if isinstance(arg, str | list | Thing)]):
-        call.run.delete(path, recursive=True)
-    return None
+delete_tree = partial(delete, recursive=True)
+delete_trees = partial(delete_each, recursive=True)
 
 
 def delete_matches(call: Call) -> Value:
@@ -88,7 +77,10 @@ def opened(call: Call, path: str, mode: str) -> Value:
     if is_literal(mode) and not any(letter in mode for letter in "wax+"):
         return call.run.read(path)
     file = call.run.read(path) if "w" not in mode and ("+" in mode or not is_literal(mode)) else None
-    call.run.write(path, append="w" not in mode)
+    if "w" in mode:
+        call.run.empty(path)
+    else:
+        call.run.write(path, "", append=True)
     return file or Thing("file", UNKNOWN, path)
 
 
@@ -110,7 +102,7 @@ def put(call: Call) -> Value:
 def show(call: Call) -> Value:
     target = call.option("file")
     text = " ".join(texts_in(list(call.args))) + "\n"
-    return put(Call(call.run, call.library, call.name, [target, text], {}))
+    return put(call.given(target, text))
 
 
 def move(call: Call) -> Value:
@@ -205,7 +197,7 @@ def start(call: Call) -> Value:
     if call.option("shell") in (None, 0):
         more = call.option("args") if call.args else None
         return _start(call, words + (more if isinstance(more, list) else []))
-    return shell(Call(call.run, call.library, call.name, [" ".join(map(text_of, words))], call.keywords))
+    return shell(call.given(" ".join(map(text_of, words))))
 
 
 def replace_process(call: Call) -> Value:
@@ -218,7 +210,7 @@ def shell_or_start(call: Call) -> Value:
     """One string goes to a shell, and several are a program and its arguments."""
     words = _words(call)
     if len(words) == 1 and not isinstance(words[0], Choice):
-        return shell(Call(call.run, call.library, call.name, words, call.keywords))
+        return shell(call.given(*words))
     return _start(call, words)
 
 

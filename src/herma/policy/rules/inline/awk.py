@@ -6,7 +6,7 @@ from herma.policy.rules import text_tools, unseen, writing
 from herma.policy.rules.inline.sed import scripts_in
 from herma.policy.scene import Scene
 from herma.shell.command import Command
-from herma.shell.marks import DECODED, DOWNLOADED, SECRET, UNKNOWN, derived_from, plain
+from herma.shell.marks import SECRET, UNKNOWN, derived_from, is_foreign, plain
 from herma.shell.options import Options
 
 _VALUED = "-F -v -f -e -i -E -l --field-separator --assign --file --source --include"
@@ -24,7 +24,7 @@ def judge(command: Command, scene: Scene) -> str | None:
     for path in files if any("inplace" in name for name in options.values("-i", "--include")) else ():
         writing.write(scene, command, path, edits=True)
     for program in map(plain, programs):
-        if DOWNLOADED in program or DECODED in program:
+        if is_foreign(program):
             unseen.flag_unknown_code(scene, command, "`awk` is given code", program)
         if re.search(r"system|getline|[|>]", program) and re.search(r"system|getline|print", program):
             from herma.policy.rules.inline.awk_program import Program

@@ -36,6 +36,10 @@ class Call(Struct):
     def verb(self) -> str:
         return self.name.rpartition(".")[2]
 
+    def given(self, *values: Value, **keywords: Value) -> Call:
+        """The same call with other arguments, for an action that hands over to another."""
+        return Call(self.run, self.library, self.name, values, self.keywords | keywords)
+
     def arg(self, at: int, *names: str) -> Value:
         if at < len(self.args) and not (names and self.args[at] is self.keywords):
             return self.args[at]

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from herma.policy.rules import downloads, reading, text_tools, unseen, writing
 from herma.policy.rules.inline.run import Run
-from herma.policy.rules.inline.values import has_origin, is_foreign
+from herma.policy.rules.inline.values import has_origin
 from herma.policy.scene import Scene
 from herma.shell.command import Command
 from herma.shell.limits import PastLimit
-from herma.shell.marks import DECODED, DOWNLOADED, UNKNOWN, derived_from, is_unknown, plain, replace_unknown
+from herma.shell.marks import DECODED, DOWNLOADED, UNKNOWN, derived_from, is_foreign, is_unknown, plain, replace_unknown
 from herma.shell.options import Options
 from herma.shell.shells import STANDARD_INPUT, entering
 from herma.shell.state import OUTPUT
@@ -132,7 +132,8 @@ def _as_for_node(args: list[str], name: str) -> list[str]:
 
 
 def _edited(command: Command, options: Options, scene: Scene, text: str) -> str | None:
-    from herma.policy.rules.edits.lines import Dialect, edited
+    from herma.policy.rules.edits.expressions import Dialect
+    from herma.policy.rules.edits.lines import edited
 
     letters = {name for name, _ in options.given}
     if command.name != "perl" or not {"-p", "-e"} <= letters <= {"-p", "-e", "-w"}:

@@ -31,7 +31,7 @@ def _perl_open(call: Call) -> Value:
     """`open(F, ">", path)`, `open(F, ">path")` and `open(F, "command |")`."""
     mode, rest = call.text(1).strip(), [text_of(arg) for arg in call.args[2:]]
     if mode.startswith(("|", "-|")) or mode.endswith("|"):
-        return actions.shell_or_start(Call(call.run, call.library, call.name, rest or [mode.strip("| ")], {}))
+        return actions.shell_or_start(call.given(*rest or [mode.strip("| ")]))
     if "&" in mode[:3]:
         return UNKNOWN
     letter = "a" if mode.startswith((">>", "+<")) else "w" if mode.startswith((">", "+>")) else "r"
@@ -62,7 +62,7 @@ def _r_write(call: Call) -> Value:
 def _with_home(action: Action) -> Action:
     def wrapped(call: Call) -> Value:
         args = [call.run.with_home(arg) if isinstance(arg, str) else arg for arg in call.args]
-        return action(Call(call.run, call.library, call.name, args, call.keywords))
+        return action(call.given(*args))
 
     return wrapped
 

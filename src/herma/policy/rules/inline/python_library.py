@@ -8,7 +8,6 @@ from herma.policy.rules.inline.clients import CLIENTS
 from herma.policy.rules.inline.values import (
     Thing,
     Value,
-    is_foreign,
     item_of,
     name_test,
     path_of,
@@ -16,7 +15,7 @@ from herma.policy.rules.inline.values import (
     text_of,
     unknown_from,
 )
-from herma.shell.marks import UNKNOWN, is_literal, with_globs
+from herma.shell.marks import UNKNOWN, is_foreign, is_literal, with_globs
 
 _HTTP_CLIENTS = ("requests", "httpx", "aiohttp", "urllib3")
 _HTTP_VERBS = ("get", "post", "put", "patch", "delete", "head", "request", "stream")
@@ -33,9 +32,9 @@ def _attribute(call: Call) -> Value:
 def _subprocess(call: Call) -> Value:
     command = call.arg(0, "args")
     if call.option("shell") in (None, 0):
-        return actions.start(Call(call.run, call.library, call.name, [command], call.keywords | {"args": None}))
+        return actions.start(call.given(command, args=None))
     first = command[0] if isinstance(command, list) and command else command
-    return actions.shell(Call(call.run, call.library, call.name, [first], call.keywords))
+    return actions.shell(call.given(first))
 
 
 def _open_descriptor(call: Call) -> Value:
@@ -69,7 +68,7 @@ def _save(call: Call) -> Value:
 
 
 def _dump(call: Call) -> Value:
-    return actions.put(Call(call.run, call.library, call.name, [call.arg(1), unknown_from(call.arg(0))], {}))
+    return actions.put(call.given(call.arg(1), unknown_from(call.arg(0))))
 
 
 def _archive(call: Call) -> Value:

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from herma.policy.rules import deleting, network, reading, system, unseen, writing
-from herma.policy.rules.inline.values import Thing, Value, has_origin, is_foreign
+from herma.policy.rules.inline.values import Thing, Value, has_origin
 from herma.policy.scene import Scene
 from herma.shell.command import Command
 from herma.shell.limits import PastLimit
-from herma.shell.marks import DOWNLOADED, NAME, SECRET, UNKNOWN, derived_from, is_literal, is_unknown, plain
+from herma.shell.marks import DOWNLOADED, NAME, SECRET, UNKNOWN, derived_from, is_foreign, is_literal, is_unknown, plain
 from herma.shell.state import OUTPUT
 
 _BARE_SHELL = r"\s*(?:exec\s+)?(?:\S*/)?(?:(?:ba|da|z|k|a|c)?sh|cmd(?:\.exe)?|pwsh)(?:\s+-[ilp]+)*\s*(?:$|\d?[<>])"
@@ -91,9 +91,11 @@ class Run:
 
     def write(self, path: str, text: str | None = None, *, append: bool = False) -> None:
         known = text if text is not None and (has_origin(text) or not is_unknown(text)) else None
-        writing.write(
-            self.scene, self.command, path, known, append=append, edits=path in self._read, change=writing.made_anew
-        )
+        edits = path in self._read
+        writing.write(self.scene, self.command, path, known, append=append, edits=edits, change=writing.made_anew)
+
+    def empty(self, path: str) -> None:
+        writing.write(self.scene, self.command, path, edits=path in self._read, change=lambda text: "")
 
     def read(self, path: str) -> Thing:
         """Judges a read, and returns the file. What is on disk is left unread until something runs it."""

@@ -45,7 +45,8 @@ def judge(command: Command, scene: Scene) -> str | None:
 
 
 def _edited(scripts: list[str], command: Command, scene: Scene, text: str) -> str | None:
-    from herma.policy.rules.edits.lines import Dialect, edited
+    from herma.policy.rules.edits.expressions import Dialect
+    from herma.policy.rules.edits.lines import edited
 
     switches = "".join(arg.partition("i")[0] for arg in command.args if re.match("-[a-zA-Z]", arg))
     names = {arg.partition("=")[0] for arg in command.args if arg.startswith("--")}

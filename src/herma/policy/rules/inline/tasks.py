@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from herma.policy.rules import reading, unseen
 from herma.policy.scene import Scene
 from herma.shell.command import Command, Source
-from herma.shell.marks import DECODED, DOWNLOADED, UNKNOWN, is_literal
+from herma.shell.marks import UNKNOWN, is_foreign, is_literal
 from herma.shell.options import Options
 from herma.shell.shells import entering
 
@@ -70,7 +70,7 @@ def judge_make(command: Command, scene: Scene) -> None:
         is_input = path in ("-", "/dev/stdin")
         sources = [Source(command.stdin or "", on_disk=False)] if is_input else reading.scripts(scene, command, path)
         for source in sources:
-            if DOWNLOADED in source.text or DECODED in source.text:
+            if is_foreign(source.text):
                 unseen.flag_unknown_code(scene, command, "`make` is given code", source.text)
             elif len(source.text) <= _LARGEST_MAKEFILE:
                 # Much of make's language is not followed, so only what is definite counts.

@@ -9,7 +9,16 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from herma.shell.marks import DECODED, DOWNLOADED, SECRET, SOME, STAR, UNKNOWN, derived_from, is_literal, is_pattern
+from herma.shell.marks import (
+    SECRET,
+    SOME,
+    STAR,
+    UNKNOWN,
+    derived_from,
+    is_foreign,
+    is_literal,
+    is_pattern,
+)
 
 MAX_CHOICES = 256
 MAX_STRING = 200_000
@@ -91,10 +100,6 @@ def unknown_from(*values: Value) -> str:
 
 def has_origin(text: str) -> bool:
     return is_foreign(text) or SECRET in text
-
-
-def is_foreign(text: str) -> bool:
-    return DOWNLOADED in text or DECODED in text
 
 
 def bounded(text: str) -> str:

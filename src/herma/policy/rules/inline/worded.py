@@ -5,9 +5,20 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from herma.policy.rules.inline.run import Run
-from herma.policy.rules.inline.values import bounded, is_foreign
+from herma.policy.rules.inline.values import bounded
 from herma.shell.limits import MAX_NESTING, PastLimit
-from herma.shell.marks import DECODED, DEEP, DOWNLOADED, SECRET, SOME, STAR, UNKNOWN, derived_from, with_globs
+from herma.shell.marks import (
+    DECODED,
+    DEEP,
+    DOWNLOADED,
+    SECRET,
+    SOME,
+    STAR,
+    UNKNOWN,
+    derived_from,
+    is_foreign,
+    with_globs,
+)
 
 _TOKEN = (
     r"""(?s)<#.*?(?:#>|\Z)|(?<!\S)#[^\n]*|"(?:[\\`].|[^"]|(?!))*+"?|'[^']*+'?"""

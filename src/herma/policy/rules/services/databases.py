@@ -10,7 +10,7 @@ from herma.policy.rules.services.patterns import Pattern
 from herma.policy.rules.services.sql import Session
 from herma.policy.scene import Scene
 from herma.shell.command import Command
-from herma.shell.marks import DECODED, DOWNLOADED, UNKNOWN, is_literal, is_unknown
+from herma.shell.marks import UNKNOWN, is_foreign, is_literal, is_unknown
 from herma.shell.options import Options
 
 
@@ -116,7 +116,7 @@ def _embedded_operands(args: list[str]) -> list[str]:
 
 def _input(text: str, session: Session, scene: Scene) -> list[str]:
     """Input that comes from a file of SQL that is missing, packed or long is judged as that file would be."""
-    if is_unknown(text[:1]) and DOWNLOADED not in text and DECODED not in text and not text[2:].strip():
+    if is_unknown(text[:1]) and not is_foreign(text) and not text[2:].strip():
         files = sorted(path for path in scene.effects.read if any(kind in path[-10:] for kind in _SQL_FILES))
         for path in files:
             session.include(path)

@@ -7,7 +7,7 @@ from herma.policy.rules.services.call import Call
 from herma.policy.rules.services.rules import DISRUPTS, ERASES_DATA
 from herma.policy.scene import Scene
 from herma.shell.command import Command
-from herma.shell.marks import DECODED, DOWNLOADED, is_unknown, plain
+from herma.shell.marks import is_foreign, is_unknown, plain
 from herma.shell.options import Options
 
 _REDIS_OPTIONS = (
@@ -65,7 +65,7 @@ def read(name: str, call: Call, command: Command, scene: Scene) -> None:
             scene.flag(ERASES_DATA, command)
         elif "shutdownServer(" in code:
             scene.flag(DISRUPTS, command)
-        elif text and (DOWNLOADED in text[:3] or DECODED in text[:3]):
+        elif text and (is_foreign(text[:3])):
             unseen.flag_unknown_code(scene, command, f"`{command.name}` runs it", text)
 
 
