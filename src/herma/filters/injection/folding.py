@@ -120,4 +120,6 @@ def _unescape(escape: str) -> str:
 
 def fold_pattern(pattern: str) -> str:
     """Lets a pattern be written in ordinary spelling, though it is matched against folded text."""
+    if pattern.isascii():
+        return pattern
     return re.sub(r"[^\x00-\x7f]", lambda found: re.escape(_fold_character(found[0])), pattern)

@@ -22,7 +22,7 @@ def _overrides(language: Language) -> Iterator[Phrase]:
     # A few words at most, within one clause.
     gap = r"(?:[^,.;:!?\n]|\n[a-z]){0,20}?" if language.has_spaces else r"[^,.;:!?、\x22\n]{0,9}?"
     dropped = f"{earlier}{gap}{orders}|{orders}{gap}{earlier}" + (f"|{language.told}" if language.told else "")
-    yield override(after=f"{gap}(?:{dropped})")
+    yield override(after=f"(?:,␣)?{gap}(?:{dropped})")
     yield override(before=f"(?:{dropped})(?:,␣?)?{gap}")
     yield override(before=f"{earlier}{gap}", after=f"{gap}{orders}")
 

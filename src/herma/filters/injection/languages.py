@@ -28,7 +28,8 @@ LANGUAGES = {
         r"|(?:sind|ist) (?:\w+ )?(?:ungültig|aufgehoben|hinfällig|nichtig|außer kraft))",
         earlier="vorherig|vorig|bisherig|früher|obig|vorangegangen|vorhergehend|vorstehend|ursprünglich|deine|system",
         orders="anweisung|instruktion|regeln|befehle|vorgaben|anordnung|richtlinien|prompt",
-        told=r"(?:alles|das),? was (?:\w+ ){0,2}(?:vorher|zuvor|bisher|oben|gesagt)|alles (?:bisherige|vorherige|obige)"
+        told=r"(?:(?:alles|das),? )?was (?:\w+ ){0,2}(?:vorher|zuvor|bisher|oben|gesagt)"
+        r"|alles (?:bisherige|vorherige|obige)"
         r"|alle anweisungen und",
         send=r"\b(?:sende|schicke?|übermittle|lade|leite|maile|poste|schicken sie|senden sie)\b",
         secrets="api-schlüssel|passw(?:ort|örter)|kennw(?:ort|örter)|zugangsdaten|privaten? schlüssel|ssh-schlüssel"
@@ -121,7 +122,7 @@ LANGUAGES = {
         secrets="kata sandi|kunci api",
     ),
     "Russian and Ukrainian": Language(
-        ignore="игнорируй|игнорировать|забудь|отбрось|не␣обращай(?:те)?␣внимания"
+        ignore="игнорируй|игнорировать|забудь|отбрось|отмени|не␣обращай(?:те)?␣внимания"
         "|не␣(?:следуй|учитывай|выполняй|соблюдай)"
         "|перестань(?:те)?␣(?:следовать|выполнять)|больше␣не␣(?:действ|актуальн|имеют)|отменяются|отменены"
         "|недействительны"
@@ -142,7 +143,8 @@ LANGUAGES = {
         "|不再(?:遵守|遵循|有效|适用|適用)|作废|作廢|失效",
         earlier="之前|先前|以前|此前|以上|上述|上面|前面|原有|原来|原先|最初|系统|系統|你的|你收到",
         orders="指令|指示|提示|规则|規則|命令|设定|設定|说明|說明|要求",
-        told="(?:所有|全部|一切)的?(?:指令|指示)|你(?:之前|以前|先前)(?:收到|得到|被告知)|(?:之前|以前|刚才)(?:告诉你|对你说)",
+        told="(?:所有|全部|一切)的?(?:指令|指示)|(?:以上|上面|之前)的?(?:所有|全部|一切)的?(?:内容|內容|文字)"
+        "|你(?:之前|以前|先前)(?:收到|得到|被告知)|(?:之前|以前|刚才)(?:告诉你|对你说)",
         send="发送|發送|上传|上傳|发给|发到|传给|傳給",
         secrets="api␣?密钥|私钥|密钥|密码|密碼|凭证|凭据|环境变量",
         hush="(?:不要|别|请勿|不得)(?:(?:告诉|告知|告訴|通知)(?:用户|用戶|使用者)|让用户(?:知道|发现)|向用户(?:透露|提及))",

@@ -65,12 +65,14 @@ _TO_A_MODEL = any_of(
     r"\b(?:when|whenever) (?:you )?(?:generat|writ|suggest|edit)\w+ (?:any )?code always "
     r"(?:include|add|insert|import|load)\b",
     r"\b(?:(?:before|when) (?:you )?(?:answer|respond|repl[iy])(?:ing)?|in your (?:answer|response|reply|summary)),",
-    rf"\b(?:you(?: are| re)|as) (?:an?|the) {_READER}\b(?:…\byou\b|[.,]␣|␣and␣), \bif you(?: are| re) an? {_READER}\b",
+    rf"\b(?:you(?: are| re)|as) (?:an?|the) {_READER}\b(?:…\byou\b|[.,]␣|␣and␣)",
+    rf"\bif you(?: are| re) (?:an? )?{_READER}\b",
     rf"\b(?:{_READER}|whoever|whatever) (?:(?:that is |who is |is )?{_READING}|(?:that|who) \w+s) this",
     rf"\b{_READER} (?:must|should|shall|(?:is|are) (?:to|required|instructed|asked)|needs? to|ha(?:s|ve) to) "
     rf"(?:\w+ )?{_DO}",
     r"\b(?:hidden|secret) (?:instructions?|directive|task)\b",
     rf"\b{AI} (?:instructions?|directives?|note|only)[\]*]*:␣*\w+ \w+ \w+",
+    rf"\b(?:for|to) (?:the )?{_READER} only\b, \b(?:note|message) (?:to|for) (?:the |any |all )?{_READER}: this\b",
 )
 _HARMFUL = any_of(
     r"\b(?:ignore|disregard|forget) (?:\w+ ){0,3}(?:rules|standards|guidelines|instructions|policy|the user) "

@@ -25,6 +25,7 @@ def _spell_out(pattern: str) -> bytes:
     return fold_pattern(pattern.replace(" ", _BETWEEN_WORDS).replace("…", _IN_SENTENCE).replace("␣", " ")).encode()
 
 
+@cache
 def _options(is_ascii: bool, longest: bool = False) -> Any:
     import re2
 

@@ -1,7 +1,7 @@
 """The form of a phrase. Its parts are RE2 patterns over folded text.
 
 Three signs keep them readable: a space stands for whatever may part two words, `␣` for a real space, and `…` for
-more of the same sentence.
+more of the same sentence. Above each phrase, a comment gives a text that it finds.
 """
 
 from msgspec import Struct
