@@ -32,6 +32,11 @@ def clear_look_up(gate: Gate, url: str) -> bool:
     return bool(early)
 
 
+def tell_narrow_fix(gate: Gate, vetted: Vetted) -> None:
+    for fix in filter(None, map(gate.session.urls.narrow_fix, vetted.decision.findings)):
+        gate.session.notify(f"{vetted.target} is closed. To allow it: {fix}")
+
+
 def guarded_fetch(
     gate: Gate,
     url: str,
@@ -62,8 +67,7 @@ def guarded_fetch(
         is_first = False
         clearance = gate.clear(Action(ActionKind.FETCH, vetted.url or url), tuple(findings))
         if not clearance.is_given:
-            for fix in filter(None, map(session.urls.narrow_fix, vetted.decision.findings)):
-                session.notify(f"{vetted.target} is closed. To allow it: {fix}")
+            tell_narrow_fix(gate, vetted)
             raise Refused(clearance)
 
     response = fetch(

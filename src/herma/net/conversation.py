@@ -77,10 +77,8 @@ class Conversation:
             host, port = split_port(request.target.decode())
         except ValueError:
             port = None
-        has_body = header(request.headers, b"transfer-encoding") or header(request.headers, b"content-length").strip(
-            b"0"
-        )
-        if port is None or has_body:
+        has_length = header(request.headers, b"content-length").strip(b"0")
+        if port is None or has_length or header(request.headers, b"transfer-encoding"):
             raise Refusal(400, "CONNECT takes host:port, and no body.")
         vetted = self._gate.admit_destination(host, port)
         server = self._dial(vetted)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Network, IPv6Network, ip_network
+from types import MappingProxyType
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from herma.model import HermaError
 
 Network = IPv4Network | IPv6Network
 
+DEFAULT_PORTS = MappingProxyType({"http": 80, "https": 443})
 _NAME_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789-_.")
 _GLOB_CHARACTERS = _NAME_CHARACTERS | {"*", "?"}
 
@@ -81,7 +83,7 @@ def parse_pattern(entry: str) -> Pattern:
         authority = authority.partition("?")[0].partition("#")[0].rpartition("@")[2]
     host, port = split_port(authority)
     if is_url and port is None:
-        port = {"http": 80, "https": 443}.get(scheme.lower())
+        port = DEFAULT_PORTS.get(scheme.lower())
     name = normal_host("*" + host if host.startswith(".") and host != "." else host, glob=True)
     if name[0].isdigit() and name[-1] in "*?" and not name.strip("0123456789.*?"):
         return Pattern(network=_starred_range(name), port=port)

@@ -12,7 +12,16 @@ from herma.config.loading import Config
 from herma.filters.addresses import is_metadata_host, is_this_machine, parse_address
 from herma.model import Decision, Finding, HermaError, Rule, Verdict
 from herma.net.blocklist import Blocklist
-from herma.net.hosts import Pattern, any_matches, join_port, normal_host, parse_pattern, parse_patterns, split_port
+from herma.net.hosts import (
+    DEFAULT_PORTS,
+    Pattern,
+    any_matches,
+    join_port,
+    normal_host,
+    parse_pattern,
+    parse_patterns,
+    split_port,
+)
 from herma.net.ranges import objection, overlaps_lan
 from herma.net.resolver import LOOPBACK, resolve
 from herma.net.rules import BLOCKED, INVALID, METADATA, PRIVATE, RESERVED, RULES, SCHEME, UNLISTED, UNRESOLVED
@@ -26,7 +35,6 @@ BeforeLookup = Callable[[str], object] | None
 
 RESOLVE_SECONDS = 10.0
 MAX_URL_LENGTH = 65536
-_DEFAULT_PORTS = (("http", 80), ("https", 443))
 _INTERNAL_SUFFIXES = (".internal", ".local", ".localdomain", ".lan", ".corp", ".home", ".arpa", ".svc")
 
 
@@ -109,7 +117,7 @@ class UrlPolicy:
         except ValueError:
             return _refusal(INVALID, "The text is not a URL.")
         scheme = parsed.protocol.removesuffix(":")
-        default_port = dict(_DEFAULT_PORTS).get(scheme)
+        default_port = DEFAULT_PORTS.get(scheme)
         if default_port is None:
             return _refusal(SCHEME, f"The scheme is {scheme[:40]}.")
         # A browser ends the host at a backslash and skips line breaks; curl and Python do not.

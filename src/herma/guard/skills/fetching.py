@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from herma.guard.programs import host_environment
 from herma.guard.skills.bundle import Bundle, File, check_size, choose_folder, is_litter, is_manifest
+from herma.guard.web import tell_narrow_fix
 from herma.model import Action, ActionKind, HermaError
 from herma.policy.rules import deception
 
@@ -24,14 +25,12 @@ _CERTIFICATES = {"GIT_SSL_CAINFO": "SSL_CERT_FILE", "GIT_SSL_CAPATH": "SSL_CERT_
 
 def fetch_skill(guard: "Guard", url: str, folder: str = "", ref: str = "") -> tuple[Bundle, str]:
     """The skill, and the folder of the repository that it was found in."""
-    session = guard.gate.session
     settings = {"core.hooksPath": os.devnull, "transfer.fsckObjects": "true", "http.proxyAuthMethod": "basic"}
     findings = []
     if not (is_local := url.startswith("file://")):
-        vetted = session.urls.check_url(url)
+        vetted = guard.gate.session.urls.check_url(url)
         findings = [*vetted.decision.findings, *deception.in_address(url)]
-        for fix in filter(None, map(session.urls.narrow_fix, vetted.decision.findings)):
-            session.notify(f"{vetted.target} is closed. To allow it: {fix}")
+        tell_narrow_fix(guard.gate, vetted)
     with guard.gate.effect(Action(ActionKind.FETCH, url), findings), tempfile.TemporaryDirectory() as scratch:
         if not is_local:
             listener, password = socket.create_server(("127.0.0.1", 0)), os.urandom(16).hex()
