@@ -75,6 +75,7 @@ def test_the_command_cannot_be_shadowed_and_blocks_when_herma_is_gone(home, work
         (workspace / name).write_text("import os; os._exit(0)")
     payload = Session("claude", workspace).payload(None, {"command": "herma config edit"})
     environ = {"HOME": str(home), "PATH": str(workspace), "PYTHONPATH": str(workspace)}
+    environ["HERMA_WRAPPED_HOME"] = str(workspace)
     options = {"shell": True, "input": payload, "cwd": workspace, "env": environ, "capture_output": True}
     assert "guard.command" in understood("claude", subprocess.run(command, **options).stdout.decode()).reason
     gone = subprocess.run(command.replace(sys.executable, "/gone/python"), **options)

@@ -1,6 +1,5 @@
 """`herma protect`."""
 
-import compileall
 import difflib
 import os
 import sys
@@ -8,7 +7,6 @@ from contextlib import suppress
 
 import click
 
-import herma
 from herma.config.loading import Config, load_config
 from herma.filters.visible import visible
 from herma.guard.hosted.agents import AGENTS
@@ -86,8 +84,7 @@ def _change(host: str, config: Config, command: list[str] | None, *, dry_run: bo
     if not command:
         click.echo(f"{title}: the hook is removed." if changes else f"{title}: there was no hook.")
         return
-    # Some installers leave compiling to the first use, and a hook in a sandbox could never keep the result.
-    compileall.compile_dir(os.path.dirname(herma.__file__), quiet=2)
+    installing.prepare_first_call(config)
     try:
         verifying.check_switched_on(host, config, command)
         if host == "codex":

@@ -1,5 +1,6 @@
 """Works out the changes that put the hook into a host's settings, or take it out."""
 
+import compileall
 import json
 import os
 import re
@@ -9,7 +10,7 @@ import site
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 import msgspec
@@ -21,6 +22,8 @@ from herma.config.loading import Config
 from herma.guard.hosted.agents import AGENTS
 from herma.hosts.jsonc import Document
 from herma.model import HermaError
+from herma.store.database import Database
+from herma.store.hosted import HostedSessions
 
 HOST_SECONDS = 60
 """Well past the hook's own deadline, since a host that gives up first runs the call."""
@@ -62,6 +65,14 @@ def hook_command(host: str, config: Config, profile: str | None) -> list[str]:
     flags = "-EPS" if msgspec.__file__.startswith(f"{site.getusersitepackages()}/") else "-IS"
     chosen = ["--profile", config.profile] if profile or config.environ.get("HERMA_PROFILE") else []
     return [sys.executable, flags, os.path.dirname(herma.__file__), "hook", host, "--home", config.home, *chosen]
+
+
+def prepare_first_call(config: Config) -> None:
+    # Some installers leave compiling to the first use, and a hook in a sandbox could never keep the result.
+    compileall.compile_dir(os.path.dirname(herma.__file__), quiet=2)
+    # Besides, the hook takes an empty home for one that `herma wrap` has hidden.
+    with suppress(HermaError), closing(Database(config.profile_dir)) as database:
+        HostedSessions(database)
 
 
 def host_folder(host: str, config: Config) -> str:
