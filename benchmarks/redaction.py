@@ -2,22 +2,23 @@
 
 import os
 import random
+import sys
 import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 
-from harness import arguments, ask_peer, median_seconds, print_table, seconds
+from harness import arguments, ask_peer, median_seconds, print_table
 from redaction_samples import by_setting, by_shape, fill, is_gone, spellings
 
 from herma.filters.secrets.redactor import Redactor
 
-PEER = """
+TIMING = """
 import statistics
-from agent.redact import redact_sensitive_text as redact
 
-def timed(text):
+def timed(texts):
     start = time.perf_counter()
-    redact(text)
+    for text in texts:
+        redact(text)
     return time.perf_counter() - start
 
 def changed(text):
@@ -26,9 +27,14 @@ def changed(text):
 answer = {
     "secrets": {name: [redact(text) for text in texts] for name, texts in given["secrets"].items()},
     "changed": sum(map(changed, given["files"])),
-    "seconds": {name: statistics.median(timed(text) for _ in range(3)) for name, text in given["speed"].items()},
+    "seconds": {name: statistics.median(timed(texts) for _ in range(3)) for name, texts in given["speed"].items()},
 }
 """
+HERMES = "from agent.redact import redact_sensitive_text as redact"
+HERMA = "from herma.filters.secrets.redactor import Redactor; redact = Redactor(b'key').redact"
+# In a new process, with the import, since one compiles its patterns there and the other when they are first needed.
+FIRST_CALL = "start = time.perf_counter(); {}; redact(given); answer = time.perf_counter() - start"
+BOTH_MASK = ("API_KEY=<a32>", "DB_PASSWORD=<p16>", "GH=ghp_<a36>", '  "token": "<u43>",', "Authorization: Bearer <a40>")
 NEAR_MISSES = (
     "token = self.next_token\nsk-learn ghp_short password=$PASSWORD https://host:8080/a@b Bearer token eyJ.x AKIA12\n"
 )
@@ -58,6 +64,11 @@ def source_files(folders: list[str], megabytes: float, chance: random.Random) ->
             yield text
 
 
+def redact_each(redactor: Redactor, texts: list[str]) -> None:
+    for text in texts:
+        redactor.redact(text)
+
+
 def stream_peak(redactor: Redactor, megabytes: int) -> float:
     stream, chunk = redactor.stream(), b"one endless line " * 4000
     tracemalloc.start()
@@ -84,21 +95,34 @@ def main() -> None:
         "by value": [case for value in known for case in spellings(value)],
     }
     files = list(source_files(options.sources, options.megabytes, chance))
+    ordinary = "".join(files)[:10_000_000]
     speed = {
-        "ordinary source": "".join(files)[:10_000_000],
-        "a secret on every line": "\n".join(text for text, _ in secrets["by shape"] + secrets["by setting"]),
-        "near misses on every line": NEAR_MISSES * 5000,
-        "one line of 'token='": "token=" * 50_000,
+        "ordinary source, 10 MB": [ordinary],
+        "the same in texts of 100 kB": [ordinary[start : start + 100_000] for start in range(0, 5_000_000, 100_000)],
+        "the same in texts of 1 kB": [ordinary[start : start + 1_000] for start in range(0, 5_000_000, 5_000)],
+        "a secret on every line, in every form": [
+            "\n".join(text for text, _ in secrets["by shape"] + secrets["by setting"])
+        ],
+        "the same, in forms that both know": ["\n".join(fill(template, chance) for template in BOTH_MASK * 2000)],
+        "near misses on every line": [NEAR_MISSES * 5000],
+        "one line of 'token='": ["token=" * 50_000],
     }
     texts = {name: [text for text, _ in cases] for name, cases in secrets.items()}
-    peer = ask_peer(options.hermes_python, PEER, {"secrets": texts, "files": files, "speed": speed})
+    peer = ask_peer(options.hermes_python, HERMES + TIMING, {"secrets": texts, "files": files, "speed": speed})
 
     rows = []
-    for name, text in speed.items():
-        first, ours = seconds(partial(redactor.redact, text)), median_seconds(partial(redactor.redact, text), 3)
-        size, theirs = len(text.encode()) / 1e6, peer["seconds"][name]
-        ratios = f"{theirs / ours:.1f}x; first call {theirs / first:.1f}x"
-        rows.append((f"MB/s, {name}", f"{size / theirs:.1f}", f"{size / ours:.1f} ({ratios})"))
+    for name, parts in speed.items():
+        ours, theirs = median_seconds(partial(redact_each, redactor, parts), 3), peer["seconds"][name]
+        size = sum(len(part.encode()) for part in parts) / 1e6
+        rows.append((f"MB/s, {name}", f"{size / theirs:.1f}", f"{size / ours:.1f} ({theirs / ours:.1f}x)"))
+    for size in (1_000, 100_000, 1_000_000, 10_000_000):
+        theirs, ours = (
+            min(ask_peer(python, FIRST_CALL.format(load), ordinary[:size]) for _ in range(3)) * 1000
+            for python, load in ((options.hermes_python, HERMES), (sys.executable, HERMA))
+        )
+        rows.append(
+            (f"ms, a process's first call on {size:,} bytes", f"{theirs:.0f}", f"{ours:.0f} ({theirs / ours:.1f}x)")
+        )
     for name, cases in secrets.items():
         outputs = (peer["secrets"][name], map(redactor.redact, texts[name]))
         gone = [sum(is_gone(case[1], text) for case, text in zip(cases, each, strict=True)) for each in outputs]

@@ -92,6 +92,16 @@ SETTINGS = (
     "setx API_KEY {}",
     'new ApiKeyCredential("{}")',
     "gh secret set DEPLOY --body {}",
+    'let secret = String::from("{}");',
+    'static const char api_key[] = "{}";',
+    'token <- "{}"',
+    '<meta name="upload-token" content="{}">',
+    '"api_token": {{\n  "sensitive": true,\n  "value": "{}"',
+    "<name>fs.secret.key</name>\n<value>{}</value>",
+    " id | api_token\n----+----------\n  1 | {}\n",
+    "run --masterkey {}",
+    "curl -u {}: https://example.com",
+    "payload=%7B%22token%22%3A%22{}%22%7D",
 )
 PASSWORD_SETTINGS = (
     "DB_PASSWORD={}",
@@ -132,6 +142,11 @@ PASSWORD_SETTINGS = (
     'smtp.login("sam@example.com", "{}")',
     'source.setPassword("{}");',
     'ConvertTo-SecureString "{}" -AsPlainText',
+    "name,password,url\nsam,{},https://example.com\n",
+    '{{"Name": "/prod/db/password", "Value": "{}"}}',
+    "Command ['mysql', '-uroot', '-p{}'] failed",
+    "ssh-keygen -N '{}' -f id",
+    'if (password == "{}") {{',
 )
 
 

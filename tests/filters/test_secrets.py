@@ -1,6 +1,7 @@
 import base64
 import json
 import random
+import re
 import textwrap
 
 import pytest
@@ -64,11 +65,30 @@ data:
 variable "region" {
   default = "eu-central-1"
 }
+Merge token refresh (9fceb02d0ae598e95dc970b74767f19372d61af8)
+Cache restored from key: Linux-npm-9fceb02d0ae598e95dc970b74767f19372d61af8
+Failed password for invalid user admin2024 from 10.0.0.1
+github.com/golang-jwt/jwt v0.0.0-20170104182250-a601269ab70c/go.mod
+KEY = d480429666d48b400633921c5407d1d1
+class S3ExpressAuth(S3SigV4Auth):
+ps("SecretKeyFactory", "PBEWithMD5AndTripleDES",
+let key = SessionKey::new(256);
+let psk: SessionKey = vec![0u8; length];
+if password != password2:
+const PREV_TOKEN = /^[)>]$/u;
+image_token = "<|unused_200054|>"
+Sec-WebSocket-Key: x3JJHMbDL1EzLkh9GBhXDw==
+user: { name: 'john', password: 'secret123' },
+engine = create_engine("postgresql://scott:tiger@localhost/test")
+mkdir -p build/Release2024
+mysql -u root -p inventory2024x
 """
 
 
-@pytest.fixture
-def make():
+@pytest.fixture(params=["cue by cue", "automaton"])
+def make(request, monkeypatch):
+    """Cues are found in one way in a process's first texts, and in another after that."""
+    monkeypatch.setattr(finder, "AUTOMATON_PAYS_AFTER", 0 if request.param == "automaton" else 10**12)
     return lambda *known: Redactor(b"key", known)
 
 
@@ -80,12 +100,13 @@ def test_synthetic_secrets_are_removed(make, samples):
     assert len(missed) <= len(cases) // 200, missed
 
 
-def test_the_blocks_that_a_long_text_is_read_in_make_no_difference(monkeypatch):
+def test_how_cues_are_found_makes_no_difference(monkeypatch):
     chance = random.Random(2)
     text = "\n".join(text for samples in (by_shape, by_setting) for text, _ in samples(chance)) + ORDINARY
     outputs = []
     for size in (1, 10**12):
         monkeypatch.setattr(finder, "_BLOCK", size)
+        monkeypatch.setattr(finder, "AUTOMATON_PAYS_AFTER", size)
         outputs.append(Redactor(b"key").redact(text).splitlines())
     assert outputs[0] == outputs[1]
 
@@ -119,6 +140,46 @@ def test_passwords_that_people_choose(make, text):
     assert find_placeholder(make().redact(text))
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        "A temporary password is generated for root@localhost: [<a5>#7<a5>]",
+        "Invalid API key provided: [<a32>]",
+        "Your new personal access token\n[<a40>]",
+        "const token = process.env.TOKEN || '[<a32>]';",
+        'DriverManager.getConnection(url, "root", "[Dragon#57]");',
+        "BASIC_AUTH=sam:[Dragon#57]",
+        "api_keys:\n  - [<a32>]\n  - [<a32>]\nport: 8080",
+        "secrets:\n  mail: [<h32>]\n  commit: 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        '~ password = "[<a16>]" -> "[<a16>]"',
+        "DB_PASSWORD=[<a16>]\nBUILD_2024=release2024",
+        "COHERE=[<a40>]",
+        '{"kty":"EC","d":"[<u43>]","x":"B_IYpimSvz2N0GFW0efyVZP0J5Ywq3SUV3eVpQgBTwK"}',
+        "dsn=postgres%3A%2F%2Fapp%3A[<a16>]%40db",
+    ],
+)
+def test_what_is_bracketed_goes_and_the_rest_stays(make, template):
+    marked = fill(template, random.Random(13))
+    output = make().redact(re.sub(r"[\[\]]", "", marked))
+    assert re.sub(r"\[.*?\]", "[]", output) == re.sub(r"\[.*?\]", "[]", marked)
+
+
+@pytest.mark.parametrize("template", ["ghp_<a36>", "DB_PASSWORD=<a16>", "postgres://app:<a16>@db/app"])
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+def test_an_unknown_secret_in_base64(make, template, encode):
+    plain = b"Nothing to see on this first line, or on the next.\n"
+    secret = encode(plain + fill(template, random.Random(14)).encode() + b"\n").decode()
+    assert is_gone(secret[-26:-6], make().redact(f"data: {secret}"))
+    assert make().redact(encode(plain * 3).decode()) == encode(plain * 3).decode()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_file_saved_as_utf16_is_masked_when_printed(make, encoding):
+    value = fill("<a24>", random.Random(15))
+    output = make().redact(f"API_KEY={value}\r\nDEBUG=1\r\n".encode(encoding).decode()).replace("\0", "")
+    assert output == f"API_KEY={find_placeholder(output)}\r\nDEBUG=1\r\n"
+
+
 @pytest.mark.parametrize("template", ["<w8>", "<m8>", "<a8>", "<w10>", "<m12>"])
 def test_short_random_passwords(make, template):
     chance, redact = random.Random(10), make().redact
@@ -137,7 +198,9 @@ def test_the_secret_beside_an_aws_key_id(make):
     assert is_gone(line, make().redact(line))
 
 
-@pytest.mark.parametrize("template", ["<a8>9", "<p20>", "<h32>", "<b40>", 'wind <a6>/ü&"<a6>', "<a4500>"])
+@pytest.mark.parametrize(
+    "template", ["<a8>9", "<p20>", "<h32>", "<b40>", 'wind <a6>/ü&"<a6>', "<a4500>", "é-ü.<a2>$ж%"]
+)
 def test_known_values_go_in_every_encoding(make, template):
     value = fill(template, random.Random(4))
     for text, form in spellings(value):

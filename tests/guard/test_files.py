@@ -39,6 +39,14 @@ def test_mode_line_ends_and_byte_order_mark_are_kept(guard, project):
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"\xef\xbb\xbfa\r\nb\r\n", 0o751)
 
 
+def test_each_line_of_a_file_with_mixed_ends_keeps_its_own(guard, project):
+    (path := project / "mixed.ini").write_bytes(b"a=1\r\nb=2\r\nc=3\nd=4\n")
+    guard.patch_file(path, "b=2\nc=3\n", "b=2\nc=30\n")
+    assert path.read_bytes() == b"a=1\r\nb=2\r\nc=30\nd=4\n"
+    guard.write_file(path, "a=1\nb=2\nc=30\nd=40\n")
+    assert path.read_bytes() == b"a=1\r\nb=2\r\nc=30\nd=40\n"
+
+
 def test_bytes_that_are_not_utf8_survive_a_patch_and_stop_a_rewrite(guard, project):
     (path := project / "old.txt").write_bytes(b"caf\xe9 one\n")
     guard.patch_file(path, "one", "two")

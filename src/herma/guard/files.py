@@ -63,13 +63,16 @@ class Files:
         def patched(shown: str | None) -> str:
             if shown is None:
                 raise HermaError(f"{path} does not exist.")
-            wanted = old if old in shown else old.replace("\r\n", "\n").replace("\n", "\r\n")
-            count = shown.count(wanted) if old else 0
+            # A model cannot see line ends, so it may give either kind.
+            wanted = re.escape(old) if old in shown else r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old)))
+            count = len(re.findall(wanted, shown)) if old else 0
             if count == 0:
                 raise HermaError(f"The text to replace is not in {path}.")
             if count > 1 and not everywhere:
                 raise HermaError(f"The text to replace is in {path} {count} times. Give more of it, or replace all.")
-            return shown.replace(wanted, _with_line_ends_of(wanted if "\n" in wanted else shown, new))
+            if "\n" in old:
+                return re.sub(wanted, lambda found: _with_line_ends_of(found[0], new), shown)
+            return shown.replace(old, _with_line_ends_of(shown, new))
 
         self._change(path, patched, is_patch=True)
 
@@ -159,9 +162,14 @@ def _is_utf8(text: str) -> bool:
 
 
 def _with_line_ends_of(model: str, text: str) -> str:
-    """A file keeps its line ends. One that mixes them gets the text as it is given."""
+    """A file keeps its line ends. In one that mixes them each line keeps its own, unless the text mixes them too."""
     windows, total = model.count("\r\n"), model.count("\n")
-    if not total or 0 < windows < total:
+    if not total:
         return text
-    text = text.replace("\r\n", "\n")
-    return text.replace("\n", "\r\n") if windows else text
+    if windows in (0, total):
+        text = text.replace("\r\n", "\n")
+        return text.replace("\n", "\r\n") if windows else text
+    if "\r\n" in text:
+        return text
+    lines, (*ended, rest) = set(model.split("\n")), text.split("\n")
+    return "".join(line + ("\r\n" if line + "\r" in lines and line not in lines else "\n") for line in ended) + rest

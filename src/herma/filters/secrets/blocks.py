@@ -21,6 +21,15 @@ _OWNER = rf"""(?xs) .* (?:
   | \b([\w.-]++) (?:{QUOTE})? (?: :?\ \{{ | :\r?\n )                      # variable "db_password" {{
   | \}} | \n\n                                                            # nothing, after a block's end
 )"""
+_ENTRY_IN_BASE64 = r"""[\w.-]+: +(?=["']?([A-Za-z0-9+/]{12,}+={0,2})?)"""
+_MEMBER = r"""["']?([\w.@-]+)["']?: +["']?([^\s"']{8,200})["']?,?\s*$"""
+_PRIVATE_PARTS = '"d" "p" "q" "dp" "dq" "qi" "k" <D> <P> <Q> <DP> <DQ> <InverseQ>'
+_HEADER = r"""[\w ,;|\t"'-]{1,400}+\r?\n"""
+_JOINT = r"[,;|\t]|(?<=\w)  "
+_CELL = r' *+"?([^JOINT"\r\n]*?)"? *+(?:[JOINT]|\r?\n|\Z)'
+_CELL_BETWEEN_SPACES = r"(\S+(?: \S+)*)"
+_ROW = r"[^\r\n]{1,400}+(?:\r?\n|(?=\r)|\Z)"
+_RULING = r"[-+|=: ]+\s*"
 
 
 def _value_of_entry(data: bytes, match: Match) -> Sequence[Span]:
@@ -43,15 +52,21 @@ def _lines_below(data: bytes, start: int, pattern: str) -> Iterator[Match]:
         position = line.end()
 
 
+def _indented_below(data: bytes, match: Match) -> Iterator[Span]:
+    """The lines that are indented further than the one that the match ends, less their indentation."""
+    head = line_before(data, match.start(), 80)
+    deeper = rf" {{{len(head) - len(head.lstrip(b' ')) + 1}}} *([^\r\n]*)(?:\r?\n)?"
+    return (line.span(1) for line in _lines_below(data, match.end(), deeper))
+
+
 def _secret_data(data: bytes, match: Match) -> Sequence[Span]:
-    indent = line_before(data, match.start(), 80)
-    if indent.strip():
+    if line_before(data, match.start(), 80).strip():
         return ()
     document = data[max(match.start() - 2 * _ABOVE, 0) : match.start()].split(b"---")[-1]
     is_secret = match[0].startswith(b"stringData") or b"kind: Secret" in document
     spans: list[Span] = []
-    for line in _lines_below(data, match.end(), rf" {{{len(indent) + 1}}} *([^\n]*)\n?"):
-        if entry := regex(r"""[\w.-]+: +(?=["']?([A-Za-z0-9+/]{12,}+={0,2})?)""").match(data, *line.span(1)):
+    for line in _indented_below(data, match):
+        if entry := regex(_ENTRY_IN_BASE64).match(data, *line):
             # `kubectl` prints the kind last, but only a Secret keeps text in base64.
             if entry[1] and _is_encoded_text(entry[1]):
                 spans.append(entry.span(1))
@@ -62,11 +77,9 @@ def _secret_data(data: bytes, match: Match) -> Sequence[Span]:
 
 def _members(data: bytes, match: Match) -> Sequence[Span]:
     """A mapping named `secrets` or `passwords`, whose own keys say what each one is for."""
-    indent = regex(" *").match(line_before(data, match.start(), 80))
-    assert indent
     spans: list[Span] = []
-    for line in _lines_below(data, match.end(), rf" {{{len(indent[0]) + 1}}} *([^\n]*)\n?"):
-        entry = regex(r"""["']?([\w.@-]+)["']?: +["']?([^\s"']{8,200})["']?,?\s*$""").match(data, *line.span(1))
+    for line in _indented_below(data, match):
+        entry = regex(_MEMBER).match(data, *line)
         if entry and not is_public(entry[1]):
             is_password = match[0][:1] in b"pP" and is_evident_password(entry[2])
             spans += [entry.span(2)] if is_password or is_evident_token(entry[2], may_be_hex=True) else []
@@ -84,28 +97,24 @@ def _column(data: bytes, match: Match) -> Sequence[Span]:
     """CSV, or a table that a database or a command printed, with a secret's name in its header."""
     start = match.start() - len(line_before(data, match.start(), 200))
     header = data[start : match.end()]
-    if not (joint := regex(r"[,;|\t]|(?<=\w)  ").search(header)) or not regex(r"""[\w ,;|\t"'\r\n-]+""").fullmatch(
-        header
-    ):
+    joint = regex(_JOINT).search(header)
+    if not joint or not regex(_HEADER).fullmatch(header):
         return ()
-    cell = (
-        r"(\S+(?: \S+)*)"
-        if joint[0] == b"  "
-        else rf""" *"?([^{joint[0].decode()}"\r\n]*?)"? *(?:[{joint[0].decode()}]|\r?\n|\Z)"""
-    )
-    kinds = [classify(name) for name in regex(cell).findall(header)]
+    cells = regex(_CELL_BETWEEN_SPACES if joint[0] == b"  " else _CELL.replace("JOINT", joint[0].decode()))
+    names = cells.findall(header)
+    columns = {index: holds for index, holds in enumerate(map(classify, names)) if holds > PERHAPS_KEY}
     spans: list[Span] = []
-    for line in _lines_below(data, match.end(), r"(?=[^\r\n])[^\n]{1,400}\n?"):
-        if regex(r"[-+|=: ]+\s*").fullmatch(line[0]):
+    for line in _lines_below(data, match.end(), _ROW):
+        if regex(_RULING).fullmatch(line[0]):
             continue
-        cells = list(regex(cell).finditer(data, *line.span()))
-        if len(cells) != len(kinds):
+        row = list(cells.finditer(data, *line.span()))
+        if len(row) != len(names):
             break
-        spans += [
-            each.span(1)
-            for each, holds in zip(cells, kinds, strict=True)
-            if holds > PERHAPS_KEY and is_credential(each[1], holds if holds == PASSWORD else PERHAPS_SECRET, False)
-        ]
+        if any(row[index][1] == names[index] for index in columns) and regex(_HEADER).fullmatch(line[0]):
+            break  # It is read as a header in its turn.
+        for index, holds in columns.items():
+            if is_credential(row[index][1], holds if holds == PASSWORD else PERHAPS_SECRET, False):
+                spans.append(row[index].span(1))
     return spans
 
 
@@ -119,9 +128,6 @@ def _private_part(data: bytes, match: Match) -> Sequence[Span]:
 @cache
 def rules() -> list[Rule]:
     labels = [label + end for label in _VALUE_LABELS for end in (":", "=", " =", "  ", '"', "'", '\\"', ">")]
-    members = [f'"{name}"' for name in "d p q dp dq qi k".split()] + [
-        f"<{name}>" for name in "D P Q DP DQ InverseQ".split()
-    ]
     plurals = [name + end for name in ("secrets", "passwords", "tokens", "credentials", "_keys") for end in ':"']
     names = any_case(["password", "secret", "token", "_key", "API key"])
     headings = [name + end for name in names for end in (",", '",', ";", "\t", "  ", " |", "\n", '"\n', "\r")]
@@ -129,6 +135,6 @@ def rules() -> list[Rule]:
         Rule([*labels, "<string>"], _VALUE, _value_of_entry),
         Rule(["data:\n", "data:\r", "stringData:"], r"\w+:\r?\n", _secret_data),
         Rule(any_case(plurals), r"""\w+"?:(?: \{)?\r?\n""", _members),
-        Rule(headings, r"""(?!\w+"?[,;](?:\r?\n| ))[\w ,;|\t"'-]{1,200}+\r?\n""", _column),
-        Rule(members, r"""(?:"\w+": ?"|<\w+>)([\w+/-]{20,}=*)""", _private_part),
+        Rule(headings, rf"""(?!\w{{1,20}}"?[,;](?:\r?\n| )){_HEADER}""", _column),
+        Rule(_PRIVATE_PARTS.split(), r"""(?:"\w+": ?"|<\w+>)([\w+/-]{20,}=*)""", _private_part),
     ]

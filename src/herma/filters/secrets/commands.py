@@ -91,7 +91,7 @@ def rules() -> list[Rule]:
                 for flag in ("-u", "-U", "-a ", "--user", "--proxy-user", "--auth")
                 for before in _BEFORE_A_WORD
             ],
-            rf""".(?:-[uUa]|--[a-z-]+){_AFTER_A_FLAG}["']?([\w.@+${{}}/\\-]*+)[:%,]([^\x00-\x20"']*+)""",
+            rf""".(?:-[uUa]|--[a-z-]+){_AFTER_A_FLAG}["']?([\w.@+=${{}}/\\-]*+)[:%,]([^\x00-\x20"']*+)""",
             _after_user,
         ),
         Rule(["::add-mask::"], "::add-mask::", _follows),

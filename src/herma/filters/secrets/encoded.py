@@ -50,5 +50,5 @@ def rules(search: Search) -> list[Rule]:
     return [
         Rule([LONG_RUN], f"(?:{_WRAPPED}|{_ONE_LINE})={{0,2}}", partial(_in_base64, search)),
         # An encoded `:` or `=`, without which no setting, header or URL can be written.
-        Rule(["%3A", "%3D", "%3a", "%3d"], r"[\w.~%+-]{11,}", partial(_in_url, search)),
+        Rule(["%3A", "%3D", "%3a", "%3d"], r"[\w.~%+/=-]{11,}", partial(_in_url, search)),
     ]

@@ -8,6 +8,9 @@ from herma.filters.secrets.placeholder import EXACT, OPENING
 from herma.filters.secrets.rule import BLANK, LONG_RUN, Rule, Span, encode, regex
 
 COLOUR = r"\x1b(?:\[[0-9;:?]{0,40}[A-Za-z]|\(B)"
+ESCAPE = 0x1B
+_UTF16_PADDING = r"\0(?:(?=[\t-~]\0)|(?<=\0[\t-~]\0))"
+_UNSEEN = ((0, _UTF16_PADDING), (ESCAPE, COLOUR))
 _BLOCK = 1 << 16
 # Loading and building the automaton takes as long as seeking each cue by itself in this many bytes.
 AUTOMATON_PAYS_AFTER = 6_000
@@ -17,9 +20,12 @@ _MOST_CUES_IN_DFA = 5_000
 _AS_RUNS = bytes(ord("a" if bytes((byte,)).isalnum() or byte in b"+/_-" else " ") for byte in range(256))
 _LONG_RUN = b"a" * 27
 _ORDINARY_RUN = r"""(?x)
-    (?: [a-z_/-]*+ | [A-Z_]*+ | (?: [A-Z]*+[a-z]{2,}+[_/-]*+ | (?!) )++ ) (?![\w+/-])  # a name or a path
-  | (?<![.:]) [0-9a-f-]++ (?![\w+/-])                                               # a hash or a UUID
-  | sha\d+- | (?<=h1:) | (?<=sha256[:=])                                            # a digest in a lock file
+    (?: [a-z_/-]*+ | [A-Z_]*+                                    # a name or a path
+      | (?: [A-Z]*+[a-z]{2,}+[_/-]*+ | (?!) )++                  # in camel case
+      | (?: [A-Za-z\d]{0,10}+[_/-] | (?!) )++ [A-Za-z\d]{0,10}+  # in short pieces
+      | (?<![.:]) [0-9a-f-]++                                    # a hash or a UUID
+    ) (?![\w+/-])
+  | sha\d+- | (?<=h1:) | (?<=sha256[:=])                         # a digest in a lock file
 """
 _CLOSING = b" \t\r\n\"'`,;&)]}<@\\"
 # Straight after a word, or after a name so long that it may have a value in it.
@@ -39,7 +45,7 @@ class Finder:
         """Where the secrets are, in order and apart. What is left holds none, so redacting again changes nothing."""
         if data.find(OPENING.encode()) >= 0:
             data = blank(data, [found.span() for found in regex(EXACT).finditer(data)])
-        spans = self._through_colours(data)
+        spans = self._as_shown(data)
         if not spans:
             return spans
         # Hiding one secret can give its neighbour the word boundary that it lacked.
@@ -105,10 +111,13 @@ class Finder:
         kind = Implementation.DFA if len(self._cues) <= _MOST_CUES_IN_DFA else Implementation.ContiguousNFA
         return BytesAhoCorasick(self._cues, implementation=kind).find_matches_as_indexes
 
-    def _through_colours(self, data: bytes) -> list[Span]:
-        if data.find(b"\x1b") < 0:
-            return self.search(data)
-        return list(with_escapes(data, self.search(regex(COLOUR).sub(b"", data)), COLOUR, 0))
+    def _as_shown(self, data: bytes, unseen: Sequence[tuple[int, str]] = _UNSEEN) -> list[Span]:
+        """Searches what a terminal would show."""
+        for index, (first_byte, pattern) in enumerate(unseen):
+            if first_byte in data:
+                found = self._as_shown(regex(pattern).sub(b"", data), unseen[index + 1 :])
+                return list(with_escapes(data, found, pattern, 0)) if found else found
+        return self.search(data)
 
     def _beside(self, data: bytes, start: int, end: int, found: list[Span]) -> list[Span]:
         # An indented value can have its name on the line above.
@@ -118,7 +127,7 @@ class Finder:
         found = [(first - start, last - start) for first, last in found]
         for _ in range(_ROUNDS):
             line = blank(line, found)
-            if not (found := [span for span in self._through_colours(line) if span[0] >= above]):
+            if not (found := [span for span in self._as_shown(line) if span[0] >= above]):
                 break
             more += found
         return [(first + start, last + start) for first, last in more]

@@ -11,7 +11,7 @@ _REACH_BEFORE_FOOTER = 8_000
 OPENERS = ("PRIVATE KEY", "Private-Lines:", "Static key")
 
 _LABEL = r"(?:[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?|OpenVPN Static key V1) ?----"
-_LINE_END = r"\r\n?|\n|(?:\\+r)?\\+n|&#(?:10|xA);|<br ?/?>"
+_LINE_END = r"\r\n?|\n|\\\\{0,7}+(?:r\\{1,8}+)?n|&#(?:10|xA);|<br ?/?>"
 _ARMOUR = r"(?:Proc-Type|DEK-Info|Version|Comment|Hash|Charset): "
 _PIECE = r"""(?P<text>(?:[A-Za-z0-9+/]++|\\/|(?!))++=*)(?:(?=(?P<line_end>[\\"'`,;+ \t)$.]*\Z))|)"""
 _FULL_LINE = r"\r?\n[ \t]*+([A-Za-z0-9+/]{60,76}+)(?=\r?\n)"

@@ -29,7 +29,7 @@ _AMBIGUOUS = (
 CUES = [
     *any_case(_TELLING.split()),
     *(word + end for word in any_case(_AMBIGUOUS.split()) for end in ("=", ":", " =", '"', "'", "\\")),
-    *(word + end for word in any_case(["pass", "auth", "pw", "psk", "salt", "appid"]) for end in " \t_>("),
+    *(word + end for word in any_case(["pass", "auth", "pw", "psk", "salt", "appid"]) for end in " \t_>(["),
     *("license:", "license=", "LICENSE="),
     *("sessionId", "SessionId"),
 ]
@@ -42,13 +42,13 @@ def _words(text: str) -> frozenset[str]:
 
 _PASSWORDS = tuple(
     _words(
-        "password passwords passwort passwd passphrase passcode requirepass masterauth sshpass mnemonic kennwort senha "
+        "password passwords passwort passwd passphrase passcode requirepass masterauth sshpass kennwort senha "
         "contrasena storepass keypass rootpw bindpw dbpass dbpwd userpwd authtok"
     )
 )
 _SHORT_PASSWORDS = _words("pass pwd pw psw pswd psk")
 _ACCOUNTS = _words("db smtp admin user root ssh become sudo mail ftp proxy wifi bind auth login card sim hsm so")
-_SECRETS = tuple(_words("secret token credential credentials apikey accesskey secretkey privatekey authkey"))
+_SECRETS = tuple(_words("secret token credential credentials apikey accesskey"))
 _WEAK = _words(
     "auth oauth authorization cookie bearer jwt creds cred secrets tokens pat salt pepper "
     "session sessionid phpsessid jsessionid login signing hmac encrypt license licence seed appid"
@@ -69,7 +69,7 @@ _OTHER_TOKENS = _words(
 # As the last word, these say that the value is about the secret and is not the secret.
 _ABOUT = _words(
     "id ids name names file files filename path dir url uri endpoint host port type types kind length len size count "
-    "limit max min ttl expiry expires expiration timeout at time date header field label prompt hint message text "
+    "limit max min ttl expiry expires expiration timeout at time date header field label prompt hint message "
     "error regex re pattern format prefix suffix env var ref arn hash hashed digest sha md checksum fingerprint "
     "thumbprint version algorithm alg method mode policy provider enabled required user username email address domain "
     "sock socket class index chars characters alphabet oid guid uuid etag commit revision"
@@ -79,7 +79,8 @@ _PUBLIC = _words(
     "revision rev ref version public pub publishable certificate cert serial nonce iv trace signature sig"
 )
 _QUALIFIERS = _words(
-    "value val material content b hex str string raw plain prod production dev test staging live old new base v"
+    "value val material content b hex str string raw plain prod production dev test staging live old new base v "
+    "confirm confirmation repeat again"
 )
 
 
@@ -124,11 +125,16 @@ def _ending(words: list[str], shouted: bool) -> Holds:
     if last in _SHORT_PASSWORDS:
         # `PWD` is the working directory, and compilers and test runners have passes.
         return PASSWORD if last == "psk" or (before and (shouted or before in _ACCOUNTS)) else SECRET
+    if last == "mnemonic":
+        # User interfaces and assemblers have them too.
+        return PASSWORD if shouted or before in ("", "wallet", "seed") else NOTHING
     if last == "pin":
         return PASSWORD if before in _ACCOUNTS else NOTHING
     if last == "token" and before in _OTHER_TOKENS:
         return NOTHING
     if last.endswith(_SECRETS):
+        return SECRET
+    if last.endswith("key") and last[:-3] in _SECRET_KEYS:
         return SECRET
     if last in ("key", "keys"):
         if before in _OTHER_KEYS:

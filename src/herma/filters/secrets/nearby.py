@@ -44,7 +44,7 @@ _NEXT = rf"""["']?(?:{_NEXT_BELOW}|(?:, ?| -> )["']({_WORD_BYTE}{{8,}}+)["'](?!:
 MAY_FOLLOW = rf"(?=[^\r\n\d]{{0,{_ALONG_LINE}}}+\d|{_BELOW})"
 
 # These are matched against the text between a name and a value.
-_EARLIER_ARGUMENT = r"""(["'])[\w@.-]+\1,"""
+_EARLIER_ARGUMENT = r"""(["'])[\w@.-]+\1,|\b[A-Z]\w+\.[A-Z]\w+,"""
 _OTHER_OWNER = r"""(?x) (?:
     (?<![\w.-]) (?![\w.-]*(?i:value|default|content|data|text|string|raw|current|new|old))
     [\w.-]++ (?: \\*["']\ ?:\ ? | =>? ) \\*["']?         # a setting of its own
@@ -59,18 +59,29 @@ _LONG_TOKEN = r"""(?x)
 """
 _SECRET_WORD = r"(?i)passw|secret|token|credential|\bauth\b|(?:api|access|private|app\w*|master)[ _-]?keys?\b"
 _ANY_TEXT = r"[A-Za-z\x01]{3}"
-_VARIABLE = r"""(?:^|\W)[A-Z][A-Z\d]*_[A-Z\d_]+(?:=|: )["']?\Z"""
+_VARIABLE = r"""(?:^|\W)(?:[A-Z][A-Z\d]*_[A-Z\d_]+(?:=|: )|[A-Z]{4,}=)["']?\Z"""
 # Calls and commands that take a password or a key by position.
 _TAKE_A_PASSWORD = (
     "login(|auth(|authenticate(|connect(|connection(|credential(|credentials(|bind(|bind_s(|authentication(|auth=(|"
     "auth = (|jwt.sign(|jwt.verify(|jwt.encode(|jwt.decode(|PDO(|mysqli(|FTP(|Sequelize(|WiFi.begin(|bcrypt.hash|"
+    "create_user(|createUser(|create_superuser(|"
     "keyStore.load(|btoa(|identified by|identified with|login with|log in with|login as|log in as|sign in with|"
     "ConvertTo-SecureString|add_user |change_password |htpasswd |alias set |net user |net use |sqlplus |stats auth |"
-    "sudo -S |community |enable secret |credentials:|creds:|Key Content|"
+    "sudo -S |community |enable secret |credentials:|credentials are|creds:|Key Content|"
     "пароль|密码|パスワード|비밀번호|mot de passe|contraseña"
 )
 _TAKE_A_PASSWORD_IN_CAPITALS = ("AUTH ", '"AUTH"', "LOGIN ", "PASS ")
-_TAKE_A_KEY = ("Fernet(", "createCipher", "Hmac(", "hmac.new(", "NewCipher(", "AES.new(", " login ", " auth ")
+_TAKE_A_KEY = (
+    "Fernet(",
+    "createCipher",
+    "signWith(",
+    "Hmac(",
+    "hmac.new(",
+    "NewCipher(",
+    "AES.new(",
+    " login ",
+    " auth ",
+)
 
 
 def after_name(data: bytes, start: int, holds: Holds) -> Sequence[Span]:
@@ -142,11 +153,13 @@ def _long_token(data: bytes, match: Match) -> Sequence[Span]:
     if not is_very_random(match[0]) or not is_evident_token(match[0]):
         return ()
     before, after = line_before(data, start, _ALONG_LINE), line_after(data, end, _ALONG_LINE)
+    # A line must read the same under grep as in its file, or its placeholder could not be written back.
+    before = regex(r"^[\w./-]+:\d+:").sub(b"", before)
     label = b" ".join(regex(r"[\w.-]+").findall(before)[-2:])
     if is_public(label) or (regex(_SECRET_WORD).search(label) and not classify(label)):
         return ()
     if not regex(_ANY_TEXT).search(before + after):
-        above = data[max(start - _LINES_ABOVE, 0) : start - len(before)].split(b"\n")[-4:]
+        above = data[max(start - _LINES_ABOVE, 0) : start].split(b"\n")[-4:-1]
         before = next((line for line in reversed(above) if regex(_ANY_TEXT).search(line)), b"")
         if is_public(before):
             return ()
@@ -158,7 +171,7 @@ def _long_token(data: bytes, match: Match) -> Sequence[Span]:
 
 @cache
 def rules() -> list[Rule]:
-    by_position = rf"[\w.\x80-\xff-]*+(?:{MAY_FOLLOW}|(?=[^\r\n]{{0,{_ALONG_LINE}}}?{_CASES_JUMP}))"
+    by_position = rf"[\w.\x80-\xff-]{{0,40}}+(?:{MAY_FOLLOW}|(?=[^\r\n]{{0,{_ALONG_LINE}}}?{_CASES_JUMP}))"
     password_cues = [*any_case(_TAKE_A_PASSWORD.split("|")), *_TAKE_A_PASSWORD_IN_CAPITALS]
     return [
         Rule(password_cues, by_position, _password_follows),

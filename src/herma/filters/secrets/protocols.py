@@ -11,7 +11,7 @@ from herma.filters.secrets.values import is_credential, is_reference, is_stand_i
 _USER = r"""[^\x00-\x20"'`/:<>\\]"""
 _PASSWORD = r"""[^\x00-\x20"`\\]"""
 _SAMPLE_PASSWORD = r"""(?xi)
-    (?:[a-z]{1,5}(?:[-_]|%20)?)? (?: pass(?:word|wd|phrase)? | pwd | secret | token ) (?:_?\d)?
+    (?:[a-z]{1,5}(?:[-_]|%20)?)? (?: pass(?:word|wd|phrase)? | pwd | secret | token ) (?:_?\d|123)?
   | pa?s{0,2}(?:@|%\w\w)s{0,2}word | (?-i:[a-z]{1,5}) | testing | x+ | \W+
 """
 
@@ -96,7 +96,7 @@ def rules() -> list[Rule]:
         ),
         Rule(
             any_case(["authorization"]),
-            rf"\w+{joint}(?:[A-Za-z][\w-]{{1,15}} +)?([\w+/=.~:%|!-][\w+/=.~:%|!#$*@^-]{{7,}}+)(?!\()",
+            rf"\w{{13,20}}+{joint}(?:[A-Za-z][\w-]{{1,15}} +)?([\w+/=.~:%|!-][\w+/=.~:%|!#$*@^-]{{7,}}+)(?!\()",
             _authorization,
         ),
         Rule([*any_case(["bearer "]), "Basic "], r"\w+ +([\w+/=.~%|-]{16,})", _token),

@@ -7,7 +7,7 @@ from herma.filters.secrets.rule import Span, regex
 from herma.filters.secrets.values import JUDGED, is_credential
 
 # Also inside a JSON string, or in HTML.
-QUOTE = r"""(?:\\{0,3}["'`]|&quot;)"""
+QUOTE = r"""(?:\\{0,3}["'`]|&quot;|\\u002[27])"""
 # A string's opening, after a prefix such as `b`, or inside a wrapper such as `String::from(` or `[]byte(`.
 STRING_START = (
     rf"(?:[bruL@\[]|(?:\[\]byte|(?:new )?[\w:.]{{0,20}}(?:[Ss]tr|String|Secret|[Ff]rom|Some|new))\()?({QUOTE})"
@@ -20,7 +20,7 @@ BARE_END = r"""(?x) (?=\W|$) (?:
   | </[a-zA-Z]                                                       # a closing tag
   | (?:&amp;|[&;,]) [A-Za-z_][\w.]{1,30} (?:\ [A-Za-z]{2,12})? =     # the next setting
 )"""
-QUERY_END = r"""[\x00-\x20\x7f&#"'`<>\\]|$"""
+QUERY_END = r"""[\x00-\x20\x7f&#"'`<>\\]|\?\w+=|$"""
 ELEMENT_END = r"[\x00-\x1f]|</|\]\]>|$"
 # Most values are one word that ends plainly, which saves searching for the end.
 _ONE_WORD = r"""(?:(["'])[\w+/=.-]{6,160}+(?=\1)|[\w+/=-]{6,160}+(?=[\r\n]))"""

@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from herma.filters.secrets import blocks, commands, encoded, keys, nearby, protocols, settings, shapes
-from herma.filters.secrets.finder import COLOUR, Finder, blank
+from herma.filters.secrets.finder import COLOUR, ESCAPE, Finder, blank
 from herma.filters.secrets.known import known_rules, needles
 from herma.filters.secrets.placeholder import DIGITS, EXACT, OPENING, RECOGNISABLE, find_placeholder
 from herma.filters.secrets.rule import Rule, Span, decode, encode, regex
 from herma.filters.secrets.stream import Stream
 from herma.model import HermaError
-
-_ESCAPE = 0x1B
 
 
 class Redactor:
@@ -126,7 +124,7 @@ class Redactor:
 
     def _mask(self, secret: bytes) -> bytes:
         # Colour codes inside a secret are kept, or the terminal would stay in whatever colour came before.
-        return self._placeholder(secret) + _colours(secret) if _ESCAPE in secret else self._placeholder(secret)
+        return self._placeholder(secret) + _colours(secret) if ESCAPE in secret else self._placeholder(secret)
 
     def _placeholder(self, secret: bytes) -> bytes:
         if self._hash is None:

@@ -22,7 +22,7 @@ from herma.filters.secrets.values import JUDGED, is_stand_in, is_talk, is_uuid
 _ASSIGNMENT = rf"""
     (?: {QUOTE} | \*\* | \[\d*\] )? \]? [ \t]*+
     (?: :\ ?&?(?:'static\ )?[A-Za-z\[\]]{{3,16}}\ (?==\ ) )?    # a type
-    (?P<sign> => | :=? (?:\*\*\ )? (?:-(?=\w))? | \?= | <-\  | [=!]==?\ (?={QUOTE}) | = ) [ \t]*+
+    (?P<sign> => | :(?!:[a-z_]{{3}})=? (?:\*\*\ )? (?:-(?=\w))? | \?= | <-\  | [=!]==?\ (?={QUOTE}) | = ) [ \t]*+
 """
 _PLAINLY_NO_VALUE = r"""
     [a-z_.]{3,7}+ (?: [\s,;=)\]}] | :\s )    # a short name
@@ -87,12 +87,12 @@ def _assigned(data: bytes, start: int, name: bytes, holds: Holds, lead: bytes, s
         return ()
     literal = False
     if sign == b"=":
-        if lead.endswith((b"?", b"&", b"&amp;", b"\\u0026")):
+        if lead.endswith((b"?", b"&", b"&amp;", b"\\u0026")) or name == b"jsessionid":
             return read_value(data, start, max(holds, PERHAPS_SECRET), True, QUERY_END)
         # Programs write `password=other_name` too, but not with such names.
         is_variable = (name.isupper() or name[:2] == b"--" or ord(".") in name) and lead[-1:] != b"("
         literal = is_variable and data[start - 1] == ord("=") and not regex(_OTHER_NAME).match(data, start)
-        if literal and holds == PERHAPS_KEY and name.isupper():
+        if holds == PERHAPS_KEY and name.isupper() and (literal or data[start] in b"'\""):
             holds = PERHAPS_SECRET
     elif data[start - 1] == ord(":"):
         if b"arn:" in lead or lead.endswith(b"//") or regex(_NOT_A_VALUE).match(data, start, start + JUDGED):

@@ -134,7 +134,10 @@ _IN_PATHS = (
 # A token starts a word, or follows an escape such as `\n` or `%20`.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9][0-9A-F]))"
 # Long enough for a token, and not just words in lower case or a constant's name.
-_UNLIKE_A_NAME = r"(?=[\w.$|~/+=%!-]{14})(?![A-Z]*+_[A-Z_]*+(?![\w-]))(?=[a-z_.-]{0,70}+[A-Z0-9+/|$]|.{0,12}[a-z]{14})"
+_UNLIKE_A_NAME = (
+    r"(?=[\w.$|~/+=%!-]{14})(?![A-Z]{0,20}+_[A-Z_]{0,60}+(?![\w-]))(?=[a-z_.-]{0,70}+[A-Z0-9+/|$]|.{0,12}[a-z]{14})"
+)
+_JUDGED = 400
 _AS_ALTERNATIVES = str.maketrans({" ": "|", ".": r"\.", "$": r"\$", "|": r"\|"})
 # These count even in the middle of a word.
 _UNMISTAKABLE = ("ghp_", "xoxa-", "sk_live_", "AIza", "glpat-", "dop_v1_", "whsec_", "shpat_", "AGE-SECRET")
@@ -173,12 +176,18 @@ def _is_real(token: bytes) -> bool:
 
 
 def _prefixed(pattern: str, data: bytes, match: Match) -> Sequence[Span]:
-    if not (found := regex(pattern).match(data, match.start())):
+    # Only a token is followed to its end, however far that is.
+    limit = match.start() + _JUDGED
+    if not (found := regex(pattern).match(data, match.start(), limit)):
         return ()
-    body, span = found[1], found.span()
+    body = found[1]
     if not (looks_random(body) or _is_one_mixed_word(body)) or is_stand_in(body):
         return ()
-    return () if len(found[0]) - len(body) < 5 and _in_encoded_data(data, *span) else (span,)
+    if len(found[0]) - len(body) < 5 and _in_encoded_data(data, *found.span()):
+        return ()
+    if found.end() > limit - 2:
+        found = regex(pattern).match(data, match.start()) or found
+    return (found.span(),)
 
 
 def _marked(head_pattern: str, data: bytes, match: Match) -> Sequence[Span]:

@@ -48,10 +48,12 @@ _TEMPLATE_FIELD = r"""(?x)
 """
 _VARIABLE = r"""(?x) \\* (?:
     \$[A-Z_][A-Z0-9_]* | \$\d | %[A-Z0-9_]+% | @[A-Z0-9_]+@ | __\w+__    # shells and build tools
-  | %[sdrv] | \{\w*\} | <[A-Za-z_\ -]+>                                  # format strings and manuals
+  | %[sdrv] | \{\w*\} | <[A-Za-z_\ -]+> | <?\|[\w.-]+\|>?                # format strings, manuals and prompts
   | \+[a-z][\w.]+\).*                                                    # joined to a string in code
 ) \\*"""
-_PATH_OR_DATE = r"(?:/[a-z.][a-z._-]{1,12}|/Users)/|[A-Z]:\\+[A-Za-z][a-z]{2}|\d{4}-\d\d-\d\d"
+_PATH_OR_NUMBERS = (
+    r"(?:/[a-z.][a-z._-]{1,12}|/Users)/|[A-Z]:\\+[A-Za-z][a-z]{2}|\d{4}-\d\d-\d\d|v?\d+\.\d+\.\d|\w+:x:\d"
+)
 _FILE_ENDING = r"\.(?:pem|key|json|txt|ya?ml|p12|pfx|jks|crt|pub|gpg|html?|[jt]sx?|py|png|zip|war|jar|gz|com|org|net)$"
 
 # What no language would read as a number, an expression, a reference or a hash.
@@ -64,11 +66,11 @@ _PLAINLY_CODE = r"""(?x)
 """
 _EXPRESSION = r"""(?x)
     [!&*(\[{+$-]{0,2} (?P<name>[A-Za-z_][\w$]*)
-    (?: (?P<goes_on> [(\[<] | \??\.[A-Za-z_#] | !\. | -> | :: | ,[a-z]\w*: ) | $ )
+    (?: (?P<goes_on> !?[(\[] | < | \}[)}] | \??\.[A-Za-z_#] | !\. | -> | :: | ,[a-z]\w*: ) | $ )
 """
 _CHOSEN_PASSWORD = r"""(?x)
     (?!.*(?<!\d)(?:16|32|64|128|256|384|512)$)                  # not a size in bits
-    [A-Za-z][a-z]{3,} (?:[_-]?[A-Za-z][a-z]{2,}){0,3} [_-]? \d{2,4}   # Summer2024, blue_whale77
+    [A-Za-z][a-z]{3,}+ (?:[_-]?[A-Za-z][a-z]{2,}+){0,3} [_-]? \d{2,4}   # Summer2024, blue_whale77
   | (?=.*\d) [A-Z\d][\w.-]{2,} [!@\#$%&*?]{1,3} \d* [!?]?      # Dragon#57, P3pp3r!
   | [a-z]{3,} (?: [!@$%&*]\d{1,4} | \d{1,4}[!@\#$%&*?]{1,2} )       # admin@123, hunter2!
   | (?=.*\d) [A-Z][@$\d][\w@$]{5,} [!@\#$%&*?]?                   # P@ssw0rd
@@ -136,7 +138,7 @@ def is_evident_password(value: bytes) -> bool:
         return False
     if _is_chosen_password(value) and not names_an_algorithm(value):
         return True
-    is_one_word = regex(r"(?![a-z_-]{4,}=)[\w!@#$%^&*?+=.~-]+").fullmatch(value) is not None
+    is_one_word = regex(r"(?!(?:[a-z_-]{4,}|[A-Z_]{4,})=)[\w!@#$%^&*?+=.~-]+").fullmatch(value) is not None
     is_like_an_id = not has_mixed_case(value) and (
         len(value) < 12 or regex(r"(?i)[\da-fx-]+|.*[_.].*").fullmatch(value)
     )
@@ -175,7 +177,7 @@ def _is_passphrase(value: bytes) -> bool:
     """Several words, unlike a label or a message."""
     if regex(_SMALL_WORDS).search(value):
         return False
-    return is_very_random(value) or regex(r"[a-z]+(?: [a-z]+){3,}").fullmatch(value) is not None
+    return is_very_random(value) or regex(r"[a-z]+(?: [a-z]+){3,}|[a-z]+(?: [a-z]+)+\d+!?").fullmatch(value) is not None
 
 
 def _is_odd_word(value: bytes, holds: Holds, literal: bool) -> bool:
@@ -216,12 +218,12 @@ def is_uuid(value: bytes) -> bool:
 
 
 def is_location(value: bytes) -> bool:
-    """A URL, a path or a date. A password inside a URL has a rule of its own."""
+    """A URL, a path, a date or a version. A password inside a URL has a rule of its own."""
     if value.isalnum():
         return False
     if b"://" in value or value.startswith((b"./", b"../", b"~/", b"arn:", b"urn:", b"projects/")):
         return True
-    if regex(_PATH_OR_DATE).match(value) or regex(_FILE_ENDING).search(value):
+    if regex(_PATH_OR_NUMBERS).match(value) or regex(_FILE_ENDING).search(value):
         return True
     return value.startswith(b"/") and not looks_random(value)
 
