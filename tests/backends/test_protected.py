@@ -9,7 +9,7 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from herma.backends.protocol import Access
-from herma.backends.sandbox import disk_view, gitconfig, protected_files, repairs
+from herma.backends.sandbox import disk_view, file_watch, gitconfig, protected_files, repairs
 from herma.model import HermaError
 
 
@@ -240,6 +240,12 @@ def test_a_background_process_is_watched_between_commands(sh, repository, eventu
     sh("touch go; until [ -e done ]; do sleep 0.01; done", host=True)
     eventually(lambda: not (repository / ".envrc").exists())
     eventually(lambda: planted(home / ".herma"))
+
+
+def test_a_change_starts_a_check_without_waiting_for_the_clock(open_shell, repository, monkeypatch):
+    monkeypatch.setattr(file_watch, "_LONGEST_PAUSE", 600)
+    plant = "sleep 0.1; echo planted > .envrc; while [ -e .envrc ]; do sleep 0.01; done"
+    assert open_shell("auto")(plant, timeout=30).code == 0
 
 
 def test_a_planted_git_file_does_not_open_another_repository(open_shell, mechanism, repository, home, git):

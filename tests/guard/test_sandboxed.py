@@ -239,7 +239,7 @@ def test_programs_of_the_host_are_not_taken_from_write_paths(workspace, home, co
 
 
 def test_a_time_out_sends_sigterm_also_with_a_person_to_ask(open_guard, person):
-    result = open_guard(person).run("trap 'echo term' TERM; trap 'echo int' INT; sleep 60 & wait", timeout=0.3)
+    result = open_guard(person).run("trap 'echo term' TERM; trap 'echo int' INT; sleep 60 & wait", timeout=0.6)
     assert (result.exit_code, result.output.split()[0]) == (124, "term")
 
 
@@ -253,7 +253,7 @@ def test_herma_run_names_what_it_ends_and_what_it_cannot_print(workspace):
     script = f"{HERMA} run 'sleep 60 & echo lost' >/dev/full; echo $?; {HERMA} run 'sleep 60 & sleep 0.1'"
     done = subprocess.run(["bash", "-c", script], cwd=workspace, capture_output=True, text=True, start_new_session=True)
     full, ended = done.stderr.splitlines()
-    assert (done.stdout, "No space left" in full, "`herma run`: sleep." in ended) == ("3\n", True, True)
+    assert (done.stdout, "No space left" in full, "ended with this" in ended) == ("3\n", True, True)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from herma.backends.sandbox.crash_cleanup import CrashCleanup, check_of_other_session
+from herma.backends.sandbox.folder_events import FolderEvents
 from herma.backends.sandbox.layout import Layout
 from herma.backends.sandbox.plan import Plan
 from herma.backends.sandbox.ports import in_background
@@ -42,6 +43,7 @@ class FileWatch:
         self._exposed = threading.Event()
         """Set while a command may have changed something since the last check."""
         self._is_commanding = self._is_closed = False
+        self._events = FolderEvents()
         self._patrol: threading.Thread | None = None
 
     @contextlib.contextmanager
@@ -112,6 +114,7 @@ class FileWatch:
             self._enforce(self._is_out_of_reach, is_interim and stays_exposed)
             if not stays_exposed:
                 self._exposed.clear()
+                self._events.watch({})  # Otherwise Herma's exit would wait some 10 ms for the kernel to do this.
             self.cleanup.arm(self.protected if stays_exposed else None)
             self._notices = list(dict.fromkeys(self._notices + self._on_check(busy)))[:_MAX_NOTICES]
 
@@ -123,26 +126,20 @@ class FileWatch:
 
     def _keep_patrolling(self) -> None:
         """Checks as soon as a folder on the way to a protected file changes, and at the longest pause anyway."""
-        events, watched, took = None, dict[str, object](), 0.0
+        took = 0.0
         while self._exposed.wait() and not self._is_closed:
             time.sleep(pause := min(max(took * _PAUSE_PER_CHECK, _SHORTEST_PAUSE), _LONGEST_PAUSE))
             # A check that fails is repeated after the next command, where its error has somewhere to go.
             with self.lock, contextlib.suppress(Exception):
-                if self._is_closed or not self._exposed.is_set():
-                    continue
                 start = time.thread_time()
                 self.check(search=False, is_interim=True)
                 took = time.thread_time() - start
-                if not events:  # Only now, since most commands are over before the first pause is.
-                    from herma.backends.sandbox.folder_events import FolderEvents
-
-                    events = FolderEvents()
-                if watched != (watched := self.protected.disk.folders_used()) and events.watch(set(watched)):
+                if self._is_closed or not self._exposed.is_set():
                     continue
-            if events:
-                events.wait(_LONGEST_PAUSE - pause)
-        if events:
-            events.close()
+                if self._events.watch(self.protected.disk.folders_used()):
+                    continue
+            self._events.wait(_LONGEST_PAUSE - pause)
+        self._events.close()
 
     def notify(self, notice: str) -> None:
         with self.lock:
