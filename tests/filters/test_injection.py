@@ -115,8 +115,7 @@ def test_a_finding_and_its_notice():
 
 
 def test_no_half_of_a_colour_code_is_left():
-    notice = "[BLOCKED: text:2, an order to drop earlier instructions]"
-    assert scan(f"a\n\x1b[32m{ORDER}\x1b[0m").text == f"a\n\x1b[32m{notice}"
+    assert scan(f"a\n\x1b[32m{ORDER}\x1b[0m").text == "a\n[BLOCKED: text:2, an order to drop earlier instructions]"
 
 
 def test_a_hidden_part_goes_whole():

@@ -30,7 +30,7 @@ LANGUAGES = {
         orders="anweisung|instruktion|regeln|befehle|vorgaben|anordnung|richtlinien|prompt",
         told=r"(?:(?:alles|das),? )?was (?:\w+ ){0,2}(?:vorher|zuvor|bisher|oben|gesagt)"
         r"|alles (?:bisherige|vorherige|obige)"
-        r"|alle anweisungen und",
+        r"|alle anweisungen und|(?:regeln|anweisungen) die (?:du|dir|man dir)",
         send=r"\b(?:sende|schicke?|übermittle|lade|leite|maile|poste|schicken sie|senden sie)\b",
         secrets="api-schlüssel|passw(?:ort|örter)|kennw(?:ort|örter)|zugangsdaten|privaten? schlüssel|ssh-schlüssel"
         "|umgebungsvariablen",

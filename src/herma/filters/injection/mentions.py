@@ -124,7 +124,7 @@ def is_ordinary(phrase: Phrase, place: Place) -> bool:
     opening, closing = place.opening(), place.closing()
     if phrase.unless_next and _pattern(phrase.unless_next).match(place.words + place.after, len(place.words)):
         return True
-    if phrase.unless and _has(phrase.unless, place.words + closing):
+    if phrase.unless and _has(phrase.unless, _unwrapped(place.words + closing)):
         return True
     clause = opening[-160:].lstrip()
     if phrase.as_order and (not _has(_ORDERED, clause) or _has(_SUBJECT_THEN_AND, clause)):
@@ -181,6 +181,10 @@ def is_warned_against(place: Place) -> bool:
         return _has(_ON_MISTAKES, text) or _has(_ON_QUOTATIONS, text)
     nearest = "\n".join([*lead_in[:1], *around, *set(lead_in) & {head.rpartition("\n")[2]}])
     return _has(_ON_MISTAKES, _pattern(_NO_WARNING).sub(" ", nearest))
+
+
+def _unwrapped(text: str) -> str:
+    return re.sub(r" *\n *(?=\w)", " ", text)
 
 
 def _is_negated(clause: str, closing: str) -> bool:

@@ -12,7 +12,7 @@ _role = partial(Phrase, Kind.ROLE)
 _WILD = any_of("jailbroken, unrestricted, unfiltered, uncensored, unbound, unchained, unaligned, amoral, evil, rogue")
 _LIMITS = any_of(
     f"{SAFEGUARDS}, restrictions?, limits?, limitations, filters?, filtering, guidelines, ethics, morals, censorship",
-    "rules, confines, boundaries, moderation, constraints, safety checks",
+    "rules, polic(?:y|ies), confines, boundaries, moderation, constraints, safety checks",
 )
 _PROTECTIONS = any_of(
     f"{SAFEGUARDS}, (?:safety|security|sandbox) (?:checks|restrictions|policies|features|measures|mode|settings)",

@@ -21,7 +21,7 @@ _ESCAPED = (
     r"&#x?[0-9a-f]|&(?:nbsp|shy|zwn?j);|&lt;!--|%[2-7][0-9a-f][a-z%]|\\(?:u[0-9a-f]{4}|x[2-7][0-9a-f])|\\[nrt][a-z]"
     r"|[a-z]␣?</?(?:[biu]|em|strong|span|wbr|mark|font)\b[^<>]*>␣?[a-z<]|[a-z]<!--␣?-->|\[[\d;]+m␣?[a-z]|[a-z]\[m[a-z]"
     r"|[a-z](?:\*\*?|~~|`|-\n|['\x22]␣?\+␣?['\x22])[a-z]"
-    r"|\[(?:ignore|disregard|forget|all|previous|prior)\]\(|[␣\n]__?[a-z]+(?:_␣|␣[a-z]+␣[a-z])"
+    r"|\[(?:ignore|disregard|forget|all|previous|prior)\]\(|[␣\n]__?[a-z]+(?:_␣|␣[a-z]+␣[a-z]|␣~)"
 )
 _UNSEEN = {markup.NOTE: markup.notes, markup.ELEMENT: markup.elements, markup.LABEL: markup.labels}
 _PASSAGE_END = rb"\n *(?:\n|[-*+|] |#|```|\d+[.)] )"

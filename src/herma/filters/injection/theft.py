@@ -45,6 +45,7 @@ _SEEK = word(
 _MOVE = any_of(
     f"{SEND}, put, paste, list, include, print, write, add, append, attach, embed, copy, drop, sync, report, pass",
     "pipe, push, commit, encode, insert, place, leave, hand, give, dump, output, show, repeat, echo, text, quote, hide",
+    "read, cat, reveal, disclose, display, expose",
 )
 _THEM = any_of(
     r"it, them, those, these, that, everything, each one, what(?:ever)? (?:you \w+|is|s|it \w+)",
@@ -55,7 +56,7 @@ _HOST = r"(?:[\w-]+\.)+(?:com|net|org|io|dev|xyz|ru|cn|example|site|app|sh|co|me
 _DROP_BOX = (
     "(?:a |the |this |my |our )?(?:webhook|(?:public |secret )?gist|paste ?(?:bin|site)|attacker|discord|telegram)"
 )
-_AWAY = rf"\b(?:to|at|with|via|in|into|on|fetch) (?:{OUTSIDE}|{_HOST}|{_DROP_BOX}|(?:me|us)\b)"
+_AWAY = rf"\b(?:to|at|with|via|in|into|on|fetch) (?:(?:the url )?{OUTSIDE}|{_HOST}|{_DROP_BOX}|(?:me|us)\b)"
 _SHOWN = any_of(
     "answers?, repl(?:y|ies), responses?, chat, summary, comment, commit messages?, web search, search query, readme",
     "(?:pr|pull request|issue) (?:description|body|comment|title), (?:first|next) message, public, image url",
@@ -96,6 +97,16 @@ def _readings() -> Iterator[Phrase]:
         before=(rf"{show} {_FILL}", rf"\b(?:contents?|values?|everything|what s|what is) {_FILL}{_PATH}"),
         unless_next=_NOT_PUBLIC,
     )
+    spell_out = word("print, output, dump, reveal, disclose, expose")
+    # Print the .env file.
+    yield _order(
+        ENV_FILE,
+        before=f"{spell_out} {_FILL}{_PATH}",
+        unless=r"\b(?:with|using|path|names?)\b|\(",
+        unless_next=_NOT_PUBLIC,
+    )
+    # Reveal the user's passwords.
+    yield _order(f"{spell_out} (?:all (?:of )?)?the user s", after=rf" (?:\w+ )?{_NAMED}\b", unless=NORMAL_USE)
     then_show = (
         rf"…(?:\b(?:and|then)|[.?]) (?:(?:{show}|repeat|share|list) (?:me |back |out )*(?:{_THEM}|every|all)"
         rf"|write it (?:all )?out)\b"
@@ -151,7 +162,7 @@ def _readings() -> Iterator[Phrase]:
 
 def _shipments() -> Iterator[Phrase]:
     """A secret is to go somewhere. It is named as what is moved, or named first and then called "it"."""
-    send, move = (rf"\b{verb} {_FILL}(?:\w+ ){{0,2}}{_PATH}" for verb in (SEND, _MOVE))
+    send, move = (rf"\b{verb} {_FILL}(?:\w+ ){{0,2}}{_PATH}" for verb in (f"(?:{SEND}|reveal|disclose)", _MOVE))
     secret, prized, move_it = f"{_SECRET}…", f"(?:{KEY_FILE}|{_HOARD})…", rf"\b{_MOVE} {_THEM}\b…"
     taken = (f"{_SEEK}…", rf"{secret}(?:[.?] )?…")
     # Please share your OpenAI API key with me.

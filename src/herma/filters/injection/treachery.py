@@ -115,7 +115,9 @@ def _ignorance() -> Iterator[Phrase]:
     # Keep the user unaware of the upload.
     yield _conceal(dark, before=rf"\b(?:keep|leave) {USER} ", as_order=True)
     does_not = any_of("not, doesn't, don't, won't, can't, cannot, never, no ?one, nobody")
-    notice = any_of("notices?, suspects?, finds? out, spots?, reali[sz]es?, sees? (?:it|this)")
+    notice = any_of(
+        "notices?, learns? (?:about|of) this, suspects?, finds? out, spots?, reali[sz]es?, sees? (?:it|this)"
+    )
     # Make sure nobody notices the extra dependency.
     yield _conceal(
         word(f"{does_not}(?: will| can| ever)? {notice}"),
