@@ -57,6 +57,14 @@ def test_credentials_stay_at_their_origin(internet, make_policy):
     assert [name for name in ("Authorization", *headers) if name in second.seen[0].headers] == ["Accept"]
 
 
+def test_a_redirects_cookie_returns_to_its_origin_only(internet, make_policy):
+    first, second = internet.site("a.example"), internet.site("b.example")
+    cookie = {"Set-Cookie": "seen=1; Expires=Wed, 09 Jun 2100 10:18:14 GMT; Path=/"}
+    first.routes["/"] = lambda handler: handler.answer(b"", 302, Location="/redirect?to=//b.example/", **cookie)
+    fetch(make_policy(), "http://a.example/", headers={"Cookie": "seen=0; c=1"})
+    assert (first.seen[1].headers["Cookie"], second.seen[0].headers["Cookie"]) == ("seen=1; c=1", None)
+
+
 @pytest.mark.parametrize(("status", "method", "size"), [(302, "GET", 0), (303, "GET", 0), (307, "POST", 3)])
 def test_redirected_posts(status, method, size, internet, make_policy):
     site = internet.site("a.example")

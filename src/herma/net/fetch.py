@@ -111,7 +111,9 @@ def fetch(
             url = join_url(vetted.url, response.headers["location"])
         except ValueError:
             raise HermaError(f"{vetted.target} redirected to something that is not a URL.") from None
-        if URL(url).origin != parsed.origin:
+        if URL(url).origin == parsed.origin:
+            sent = _with_cookies(sent, response.headers.get("set-cookie", ""))
+        else:
             own_call = False
             sent = [(name, value) for name, value in sent if name in _HEADERS_FOR_ANY_ORIGIN]
         if (response.status == 303 and method != "HEAD") or (response.status in (301, 302) and method == "POST"):
@@ -122,6 +124,16 @@ def fetch(
 
 def _is_redirect(status: int, headers: Mapping[str, str]) -> bool:
     return status in _REDIRECTS and "location" in headers
+
+
+def _with_cookies(sent: Headers, set_cookie: str) -> Headers:
+    """Some sites redirect to themselves until a cookie comes back."""
+    given = re.findall(rb"(?:^|, )([^\s=;,]+)=([^;,]*)", set_cookie.encode())
+    if not given:
+        return sent
+    cookies = dict([*re.findall(rb"([^\s=;]+)=([^;]*)", header(sent, b"cookie")), *given])
+    others = [(name, value) for name, value in sent if name != b"cookie"]
+    return [*others, (b"cookie", b"; ".join(b"=".join(pair).strip() for pair in cookies.items()))]
 
 
 def _aside(request: Callable[[Sockets], Response], wait: Wait) -> Response:
