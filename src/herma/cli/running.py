@@ -75,7 +75,7 @@ def run_text(text: str, profile: str | None = None, yolo: bool = False, timeout:
             # The reader has gone, as `head` does. The command has been ended, and a shell would say the same.
             return 128 + signal.SIGPIPE
         _tell_of_loss(guard.transient_paths())
-        if names := guard.background_programs():
+        if not (received or result.timed_out) and (names := guard.background_programs()):
             _say(
                 f"herma: ended with this `herma run`: {visible(', '.join(names[:_MOST_NAMED]))}. "
                 "To keep a server, run it in the foreground: `herma run 'COMMAND' &`."
