@@ -1,7 +1,7 @@
 """Runs the rules over a text: one automaton finds every cue, and a rule is tried only at its own."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import itemgetter
 
 from herma.filters.secrets.placeholder import EXACT, OPENING
@@ -106,10 +106,7 @@ class Finder:
     @cached_property
     def _automaton(self) -> Callable[[bytes, bool], list[Hit]]:
         """The second argument asks for cues that overlap too."""
-        from ahocorasick_rs import BytesAhoCorasick, Implementation
-
-        kind = Implementation.DFA if len(self._cues) <= _MOST_CUES_IN_DFA else Implementation.ContiguousNFA
-        return BytesAhoCorasick(self._cues, implementation=kind).find_matches_as_indexes
+        return _automaton_of(tuple(self._cues))
 
     def _as_shown(self, data: bytes, unseen: Sequence[tuple[int, str]] = _UNSEEN) -> list[Span]:
         """Searches what a terminal would show."""
@@ -131,6 +128,15 @@ class Finder:
                 break
             more += found
         return [(first + start, last + start) for first, last in more]
+
+
+@lru_cache(maxsize=8)
+def _automaton_of(cues: tuple[bytes, ...]) -> Callable[[bytes, bool], list[Hit]]:
+    """It takes megabytes, and a gateway's sessions mostly have the same cues."""
+    from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+    kind = Implementation.DFA if len(cues) <= _MOST_CUES_IN_DFA else Implementation.ContiguousNFA
+    return BytesAhoCorasick(cues, implementation=kind).find_matches_as_indexes
 
 
 def _crowded_lines(data: bytes, spans: list[Span]) -> Iterator[tuple[int, int, list[Span]]]:
