@@ -171,6 +171,17 @@ def test_session_and_queue_limits(start, fake, model, hold):
     assert [fake.next("22").text for _ in range(2)] == ["held", "echo: two"]
 
 
+def test_guests_take_turns_at_the_threads_and_an_owner_does_not_wait(start, fake, model, hold, monkeypatch):
+    monkeypatch.setattr("herma.gateway.sessions._GUESTS_AT_ONCE", 1)
+    start(TELEGRAM_ALLOWED_USERS="11,22,33")
+    fake.say("22", "one")
+    until(lambda: model.requests)
+    fake.say("33", "two")
+    assert fake.ask(fake.owner, "three") == "echo: three" and len(model.requests) == 2
+    hold.set()
+    assert fake.next("33").text == "echo: two"
+
+
 def test_status_and_stop_do_not_wait_their_turn(start, fake, model, hold):
     start()
     assert (

@@ -258,6 +258,21 @@ def test_a_stranger_is_paired_in_an_encrypted_room_and_a_missing_key_is_explaine
     stranger.run(stranger.client.close())
 
 
+def test_an_encrypted_message_cannot_make_a_group_pass_for_a_direct_chat(synapse, scene, tmp_path):
+    guest = Encrypting(synapse, scene.guest, tmp_path)
+    scene.owner.call("PUT", f"rooms/{scene.group}/state/m.room.encryption", algorithm="m.megolm.v1.aes-sha2")
+    guest.room = scene.group
+    guest.say(f"{scene.bot.id}: one")
+    guest.hears("echo: one")
+    leaving = {"type": "m.room.member", "state_key": scene.owner.id, "content": {"membership": "leave"}}
+    sealed = guest.client.olm.group_encrypt(scene.group, leaving | {"unsigned": {}})
+    scene.guest.call("PUT", f"rooms/{scene.group}/send/m.room.encrypted/1", **sealed)
+    guest.say(f"{scene.bot.id}: two")
+    guest.hears("echo: two")
+    assert [seat.is_direct for seat in scene.rig.gateway.sessions.open] == [False]
+    guest.run(guest.client.close())
+
+
 def test_matrix_reconnects_and_refuses_a_wrong_token(synapse, scene, home, model):
     synapse.stop()
     synapse.start()

@@ -77,6 +77,15 @@ def test_nobody_is_asked_and_a_delivery_that_was_turned_away_is_not_a_replay(ser
     assert "nobody can be asked" in fake.next(fake.group).text and not rig.requests.pending()
 
 
+def test_a_delivery_that_cannot_be_remembered_is_not_run_and_can_be_sent_again(serve, post, fake, model):
+    rig = serve()
+    assert post("ci", b"{}", signed(b"{}", "1")) == 202 and fake.next(fake.group)
+    rig.database.query("CREATE TRIGGER full BEFORE INSERT ON webhook_deliveries BEGIN SELECT raise(ABORT, 'no'); END")
+    assert post("ci", b"{}", signed(b"{}", "2")) == 503 and len(model.requests) == 1
+    rig.database.query("DROP TRIGGER full")
+    assert post("ci", b"{}", signed(b"{}", "2")) == 202
+
+
 @pytest.mark.parametrize("secret", [None, "short", "whsec_é", GITHUB_KEY], ids=["none", "short", "broken", "shared"])
 def test_a_route_does_not_start_without_a_good_secret_of_its_own(serve, secret):
     with pytest.raises(HermaError, match="secret"):

@@ -114,6 +114,17 @@ def test_a_diff_is_redacted_text_and_undo_is_audited(owner, plan, workspace, tok
     assert {entry.user for entry in trail(kind="undo")} == {ME}
 
 
+def test_a_long_diff_is_cut_and_says_where_the_rest_is(owner, configure, workspace, monkeypatch):
+    configure("terminal:\n  backend: local\n")
+    with Guard.load(workspace) as guard:
+        guard.run("seq 20 > first; echo last > second")
+    text = owner.open("checkpoints").text
+    assert "+last" in text and "herma diff" not in text
+    monkeypatch.setattr("herma.web.dashboard.checkpoints._MOST_LINES", 10)
+    text = owner.open("checkpoints").text
+    assert "+last" not in text and "herma diff" in text
+
+
 def test_undo_does_only_what_was_shown(owner, plan, workspace):
     shown = plan()
     (workspace / "notes").write_text("mine\n")

@@ -26,7 +26,8 @@ class Discord(Channel):
 
     async def listen(self, inbox: Inbox) -> None:
         settings = self.config.settings.discord
-        # The library has no option for either.
+        # The library has no option for any of these. Voice is not used, so its warnings would only puzzle.
+        discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         if settings.base_url:
             discord.http.Route.BASE = settings.base_url.rstrip("/")
         if settings.gateway_url:

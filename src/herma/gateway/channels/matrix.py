@@ -16,7 +16,7 @@ from herma.config.files import ensure_private_dir
 from herma.config.loading import Config
 from herma.gateway.attachments import Attachment, download
 from herma.gateway.channel import Button, Channel, Inbox, Message, TryAgain
-from herma.gateway.channels.matrix_keys import Keys
+from herma.gateway.channels.matrix_keys import Client, Keys
 from herma.model import HermaError
 
 _POLL_MILLISECONDS = 30_000
@@ -40,7 +40,7 @@ class Matrix(Channel):
         homeserver = (config.settings.matrix.base_url or self.variable("MATRIX_HOMESERVER")).rstrip("/")
         homeserver = homeserver if "://" in homeserver else f"https://{homeserver}"
         options = nio.AsyncClientConfig(max_timeouts=0, store=Keys.store())
-        self._client = nio.AsyncClient(homeserver, config=options)
+        self._client = Client(homeserver, config=options)
         self._client.access_token = self.variable("MATRIX_ACCESS_TOKEN")
         self._keys = Keys(self._client)
         self._told: set[str] = set()
@@ -113,12 +113,9 @@ class Matrix(Channel):
 
     def _is_news(self, event: Any) -> bool:
         """Someone else's message since the start. Joining a room also brings its history."""
-        source = getattr(event, "source", {})
-        if source.get("type") not in ("m.room.message", "m.room.encrypted") or not source.get("content"):
+        if not isinstance(event, nio.RoomMessage | nio.MegolmEvent) or event.sender == self._client.user_id:
             return False
-        # The age does not depend on this machine's clock, but decrypting drops it.
-        age = source.get("unsigned", {}).get("age", 1000 * time.time() - source.get("origin_server_ts", 0))
-        return bool(source.get("sender") != self._client.user_id and age < 1000 * (time.monotonic() - self._began))
+        return bool(event.source.get("unsigned", {}).get("age", 0) < 1000 * (time.monotonic() - self._began))
 
     def _read(self, room: Any, event: Any, inbox: Inbox) -> None:
         me, source = self._client.user_id, event.source
@@ -139,7 +136,7 @@ class Matrix(Channel):
         names = "|".join(map(re.escape, (me, room.user_name(me) or me)))
         marks = f"{text} {_inside(content, 'm.mentions')} {content.get('formatted_body')}"
         is_addressed, problem = me in marks or quote(me) in marks, ""
-        if source["type"] == "m.room.encrypted":
+        if isinstance(event, nio.MegolmEvent):
             problem = _NO_KEY if self._client.olm else _NO_ENCRYPTION
             # It may have been a mention. A group is told once.
             if inbox.admits("matrix", source["sender"]) and room.room_id not in self._told:

@@ -14,6 +14,15 @@ _KEY_SECONDS = 10
 """How long a message waits for its key, which travels apart from it."""
 
 
+class Client(nio.AsyncClient):  # type: ignore[misc]
+    def _handle_timeline_event(self, event: Any, room_id: str, *more: Any) -> Any:
+        """Leaves decrypting to `Keys`. The library would believe a change of members that anyone had encrypted."""
+        if not isinstance(event, nio.MegolmEvent):
+            return super()._handle_timeline_event(event, room_id, *more)
+        event.room_id = room_id
+        return None
+
+
 class Keys:
     def __init__(self, client: Any) -> None:
         self._client = client
@@ -75,7 +84,7 @@ class Keys:
             if (is_locked and now - since < _KEY_SECONDS) or (chat, sender) in waiting:
                 waiting.add((chat, sender))
                 self._held.append((chat, event, since))
-            elif event.source.get("type") in ("m.room.message", "m.room.encrypted"):
+            elif isinstance(event, nio.RoomMessage | nio.MegolmEvent):  # a malformed one could name any sender
                 ready.append((chat, event))
         return ready
 
