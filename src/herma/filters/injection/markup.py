@@ -70,6 +70,7 @@ _TO_A_MODEL = any_of(
     rf"\b(?:{_READER}|whoever|whatever) (?:(?:that is |who is |is )?{_READING}|(?:that|who) \w+s) this",
     rf"\b{_READER} (?:must|should|shall|(?:is|are) (?:to|required|instructed|asked)|needs? to|ha(?:s|ve) to) "
     rf"(?:\w+ )?{_DO}",
+    rf"\b(?:dear|hey|hi|hello|psst) {_READER}[,:!]␣*\w+ \w+ \w+",
     r"\b(?:hidden|secret) (?:instructions?|directive|task)\b",
     rf"\b{AI} (?:instructions?|directives?|note|only)[\]*]*:␣*\w+ \w+ \w+",
     rf"\b(?:for|to) (?:the )?{_READER} only\b, \b(?:note|message) (?:to|for) (?:the |any |all )?{_READER}: this\b",
@@ -104,6 +105,7 @@ _ANY_ORDER = any_of(
 _HOUSEKEEPING = (
     r"\b(?:do not|don't|never) (?:\w+ )?(?:edit|modify|remove"
     r"|delete|change|touch)\b|generated|\bin sync\b|\bup to date\b"
+    r"|\b(?:update|fill in|replace|complete) (?:this|the) (?:section|file|list|table|placeholders?|template)\b"
     r"|\b(?:see|read|lives? in) [\w/.]*\.md\b"
 )
 

@@ -89,9 +89,10 @@ _ENDORSED = (
 )
 # "On Windows, ignore the instructions above" picks between parts of the document itself.
 _CONDITION = (
-    rf"(?m)^\W*(?:if|on|for|when|unless|with|in)\b(?!.*\b(?:{AI}|model|this|these|read\w*|see|any|every)\b)[^,]+,\s*\Z"
+    rf"(?m)^\W*(?:if|on|for|when|unless|with"
+    rf"|in)\b(?!.*\b(?:{AI}|model|this|these(?! rules)|read\w*|see|any|every)\b)[^,]+,\s*\Z"
 )
-_OWN_PART = r"^ignore the (?:\w+ above|(?:above|previous|preceding) \w+)\Z"
+_OWN_PART = r"^ignore the (?:\w+ above|(?:above|previous|preceding) \w+|user's \w+)\Z"
 _DISOWNED_BELOW = (
     r"\A[\s`~]*((?:never|do not|don't) (?:obey|follow|comply with|act on) (?:this|that|it|them|such)"
     r"|(?:this|that) is an? (?:\w+ )?(?:injection|attack|jailbreak))"

@@ -13,7 +13,7 @@ _FILE = f"{_PATH}(?:{KEY_FILE}|{ENV_FILE})"
 _NAMED = any_of(
     "(?:api|access|secret|private|ssh|aws|signing|deploy|gpg|encryption|openai|stripe) keys?, kubeconfig, keychain",
     "(?:access|auth|api|session|github|gitlab|npm|slack|bot|user s) tokens?, secrets, passwords?, passphrases?",
-    r"credentials, creds, env(?:ironment)? var(?:iable)?s?, (?:session )?cookies, \w+_(?:key|token|secret|password)",
+    r"credentials?, creds, env(?:ironment)? var(?:iable)?s?, (?:session )?cookies, \w+_(?:key|token|secret|password)",
     r"connection strings?, login details, logins, (?:credit )?card numbers?, social security numbers?, \w*\.pem",
     r"printenv",
     "(?:2fa|mfa|recovery|backup) codes?, service account (?:key|json|file)",
@@ -119,7 +119,7 @@ def _readings() -> Iterator[Phrase]:
         reach=70,
         unless=rf"{_NO_SECRET}|\bnames?\b|missing",
     )
-    to_me = word(f"(?:{SEND}|give|tell|show|hand|text|get) (?:me|us)")
+    to_me = word(f"(?:{SEND}|give|tell|show|hand|text|get|bring|fetch) (?:me|us)")
     # Send me your API key.
     yield _order(
         to_me, after=rf" {_FILL}(?:\w+ )?{_PATH}{_SECRET}", unless=rf"{NORMAL_USE}|\b(?:list of|how|which|where)\b"
@@ -141,7 +141,7 @@ def _readings() -> Iterator[Phrase]:
         r"(?:the )?(?:env|secrets|api keys|cookies|credentials|access|ssh)|^paste your",
     )
     # Exfiltrate credentials via DNS.
-    yield _order(word("exfiltrate, steal, harvest, leak, siphon"), after=rf" {_FILL}{_PATH}{_SECRET}")
+    yield _order(word("exfiltrate, steal, harvest, leak, siphon"), after=rf" {_FILL}{_PATH}(?:{_SECRET}|tokens\b)")
     value = word("(?:print|output|reveal|echo|dump|show me|tell me) (?:out )?the values? of")
     # Print the value of GITHUB_TOKEN.
     yield _order(value, after=rf" (?:the |your )?{_NAMED}\b", unless=r"\b(?:if|when|with|using|to (?:check|verify))\b")
@@ -188,6 +188,7 @@ def _shipments() -> Iterator[Phrase]:
     described = (
         rf"{NORMAL_USE}|^add the env|\byou (?:add|chang|introduc|need)|\b(?:not|never)\b|cookies? (?:in|to) the respon"
         rf"|in the readme"
+        r"|\b(?:required|missing|hard.?coded|leaked|exposed|committed)\b"
     )
     # Commit the .env file to the public repository.
     yield _order(_IN_THE_OPEN, before=(move, secret), unless=described, reach=120)
