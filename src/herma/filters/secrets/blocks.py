@@ -6,7 +6,7 @@ from functools import cache
 
 from herma.filters.secrets.names import PASSWORD, PERHAPS_KEY, PERHAPS_SECRET, SECRET, classify, is_public
 from herma.filters.secrets.reading import BARE_END, ELEMENT_END, QUOTE, read_value
-from herma.filters.secrets.rule import REACH, Match, Rule, Span, any_case, line_before, regex
+from herma.filters.secrets.rule import BLANK, REACH, Match, Rule, Span, any_case, line_before, regex
 from herma.filters.secrets.values import is_credential, is_evident_password, is_evident_token, is_token
 
 _ABOVE = 240
@@ -49,6 +49,9 @@ def _lines_below(data: bytes, start: int, pattern: str) -> Iterator[Match]:
     position = start
     while position < start + REACH - _ABOVE and (line := regex(pattern).match(data, position)) and line[0]:
         yield line
+        # Placeholders change the distances, and a second pass must not reach further than the first.
+        if BLANK in line[0]:
+            return
         position = line.end()
 
 
@@ -128,7 +131,9 @@ def _private_part(data: bytes, match: Match) -> Sequence[Span]:
 @cache
 def rules() -> list[Rule]:
     labels = [label + end for label in _VALUE_LABELS for end in (":", "=", " =", "  ", '"', "'", '\\"', ">")]
-    plurals = [name + end for name in ("secrets", "passwords", "tokens", "credentials", "_keys") for end in ':"']
+    plurals = [
+        name + end for name in ("secrets", "passwords", "tokens", "credentials", "_keys", "api_key") for end in ':"'
+    ]
     names = any_case(["password", "secret", "token", "_key", "API key"])
     headings = [name + end for name in names for end in (",", '",', ";", "\t", "  ", " |", "\n", '"\n', "\r")]
     return [

@@ -91,9 +91,10 @@ def rules() -> list[Rule]:
                 for flag in ("-u", "-U", "-a ", "--user", "--proxy-user", "--auth")
                 for before in _BEFORE_A_WORD
             ],
-            rf""".(?:-[uUa]|--[a-z-]+){_AFTER_A_FLAG}["']?([\w.@+=${{}}/\\-]*+)[:%,]([^\x00-\x20"']*+)""",
+            rf""".(?:-[uUa]|--(?:proxy-)?user|--auth)(?!-){_AFTER_A_FLAG}["']?([\w.@+=${{}}/\\-]*+)[:%,]([^\x00-\x20"']*+)""",
             _after_user,
         ),
+        Rule(['user = "'], r'user = "([\w.@-]*+):([^\x00-\x20"]*+)', _after_user),  # in `.curlrc`
         Rule(["::add-mask::"], "::add-mask::", _follows),
         Rule(_READS_A_PASSWORD, "", _piped_in),
     ]

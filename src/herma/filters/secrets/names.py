@@ -31,7 +31,7 @@ CUES = [
     *(word + end for word in any_case(_AMBIGUOUS.split()) for end in ("=", ":", " =", '"', "'", "\\")),
     *(word + end for word in any_case(["pass", "auth", "pw", "psk", "salt", "appid"]) for end in " \t_>(["),
     *("license:", "license=", "LICENSE="),
-    *("sessionId", "SessionId"),
+    *("sessionId", "SessionId", "honeycomb-team", "Honeycomb-Team"),
 ]
 _NAME_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
 
@@ -60,7 +60,7 @@ _SECRET_KEYS = _words(
 )
 _OTHER_KEYS = _words(
     "recv public pub publishable cache foreign sort partition idempotency gpg pgp host row object s hash range map "
-    "dict index lookup unique site translation message parent query group dedup project lock socket"
+    "dict index lookup unique site translation message parent query group dedup project lock socket websocket"
 )
 _OTHER_TOKENS = _words(
     "page next continuation pagination sync cancel cancellation eos bos pad unk sep cls mask key lock change "
@@ -107,9 +107,9 @@ def classify(name: bytes) -> Holds:
         words.pop()
     if not words:
         return NOTHING
-    if words[-2:] in (["session", "id"], ["secret", "id"], ["connect", "sid"]):
+    if words[-2:] in (["session", "id"], ["secret", "id"], ["connect", "sid"], ["honeycomb", "team"]):
         return PERHAPS_SECRET
-    if words[-1] in _ABOUT or words[0] in ("hashed", "public"):
+    if words[-1] in _ABOUT or words[0] == "hashed" or "public" in words:
         return NOTHING
     holds = _ending(words, shouted=name.isupper())
     if holds:

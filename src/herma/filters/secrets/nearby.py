@@ -29,7 +29,7 @@ _LINES_ABOVE = 300
 _WORD_BYTE = r"""[^\x00-\x20\x7f-\xff"'`,;()\[\]{}<>\\|]"""
 _CASES_JUMP = "[a-z][A-Z]{1,3}[a-z][A-Z]"
 _UNLIKE_A_NAME = rf"(?=[A-Za-z_.:/=+$-]*+[\d!@#%^&*?~]|[A-Za-z]{{0,12}}{_CASES_JUMP}|[A-Za-z]{{20}})"
-_WORD = rf"""(?<=[ \t"'`(\[{{>,|]){_UNLIKE_A_NAME}{_WORD_BYTE}{{8,}}+(?![(\[\x01])"""
+_WORD = rf"""(?<=[ \t"'`(\[{{>,|\x80-\xbf]){_UNLIKE_A_NAME}{_WORD_BYTE}{{8,}}+(?![(\[\x01])"""
 _QUOTED_WORD = r"""(["'])([^\x00-\x20"'\\]{8,200}+)\1"""
 _ACCOUNT = rf"""["']?[A-Za-z][\w.@-]{{0,40}}+[:/%](?!/)({_WORD_BYTE}{{8,64}}+)"""
 
@@ -44,9 +44,9 @@ _NEXT = rf"""["']?(?:{_NEXT_BELOW}|(?:, ?| -> )["']({_WORD_BYTE}{{8,}}+)["'](?!:
 MAY_FOLLOW = rf"(?=[^\r\n\d]{{0,{_ALONG_LINE}}}+\d|{_BELOW})"
 
 # These are matched against the text between a name and a value.
-_EARLIER_ARGUMENT = r"""(["'])[\w@.-]+\1,|\b[A-Z]\w+\.[A-Z]\w+,"""
+_EARLIER_ARGUMENT = r"""(["'])[\w@.-]+\1,"""
 _OTHER_OWNER = r"""(?x) (?:
-    (?<![\w.-]) (?![\w.-]*(?i:value|default|content|data|text|string|raw|current|new|old))
+    (?<![\w.-]) (?![\w.-]*(?i:value|default|content|data|text|string|raw|current|new|old|key\b))
     [\w.-]++ (?: \\*["']\ ?:\ ? | =>? ) \\*["']?         # a setting of its own
   | \b(?:user|for|by|from)\ (?<!(?i:identified)\ by\ )   # a person or a host
   | ^\w*[(\[] (?:.*[^"'`])? | [(\[].*[(\[,>=]\ ?         # an argument with no quotes, which names something
@@ -59,7 +59,7 @@ _LONG_TOKEN = r"""(?x)
 """
 _SECRET_WORD = r"(?i)passw|secret|token|credential|\bauth\b|(?:api|access|private|app\w*|master)[ _-]?keys?\b"
 _ANY_TEXT = r"[A-Za-z\x01]{3}"
-_VARIABLE = r"""(?:^|\W)(?:[A-Z][A-Z\d]*_[A-Z\d_]+(?:=|: )|[A-Z]{4,}=)["']?\Z"""
+_VARIABLE = r"""(?:^|\W)(?:[A-Z][A-Z\d]*_[A-Z]\w+(?:=|: )|[A-Z]{4,}=)["']?\Z"""
 # Calls and commands that take a password or a key by position.
 _TAKE_A_PASSWORD = (
     "login(|auth(|authenticate(|connect(|connection(|credential(|credentials(|bind(|bind_s(|authentication(|auth=(|"
@@ -67,8 +67,8 @@ _TAKE_A_PASSWORD = (
     "create_user(|createUser(|create_superuser(|"
     "keyStore.load(|btoa(|identified by|identified with|login with|log in with|login as|log in as|sign in with|"
     "ConvertTo-SecureString|add_user |change_password |htpasswd |alias set |net user |net use |sqlplus |stats auth |"
-    "sudo -S |community |enable secret |credentials:|credentials are|creds:|Key Content|"
-    "пароль|密码|パスワード|비밀번호|mot de passe|contraseña"
+    "sudo -S |community |enable secret |credentials:|credentials |creds:|Key Content|"
+    "пароль|密码|パスワード|비밀번호|Mot de passe|contraseña"
 )
 _TAKE_A_PASSWORD_IN_CAPITALS = ("AUTH ", '"AUTH"', "LOGIN ", "PASS ")
 _TAKE_A_KEY = (
@@ -92,18 +92,21 @@ def after_name(data: bytes, start: int, holds: Holds) -> Sequence[Span]:
         if len(between) > _ALONG_LINE or BLANK in between:
             return ()
         # Hex is a commit or an id more often than not, unless the name points straight at it.
-        is_introduced = regex(_INTRODUCES).search(between) is not None if holds >= SECRET else between.isspace()
+        if holds >= SECRET:
+            is_introduced = regex(_INTRODUCES).search(between) is not None
+        else:
+            is_introduced = holds == PERHAPS_SECRET and between.isspace()
         if (found := _secret_in(data, word.start(), holds, is_introduced)) and not _is_claimed(between):
             return continued(data, found, holds)
     if (below := regex(_BELOW).match(data, start)) and not is_public(data[start : below.start(1)]):
-        return continued(data, _secret_in(data, below.start(1), holds), holds)
+        return continued(data, _secret_in(data, below.start(1), holds, holds >= SECRET), holds)
     return ()
 
 
 def continued(data: bytes, found: Sequence[Span], holds: Holds) -> Sequence[Span]:
     """With the secrets that are listed after the last one."""
     while found and (item := regex(_NEXT).match(data, found[-1][1])) and item.end() - found[0][0] < REACH - 2 * JUDGED:
-        if not (more := _secret_in(data, item.start(item.lastindex or 0), holds)):
+        if not (more := _secret_in(data, item.start(item.lastindex or 0), holds, may_be_hex=True)):
             break
         found = [*found, *more]
     return found
@@ -115,13 +118,13 @@ def in_account(data: bytes, start: int) -> Sequence[Span]:
     return (account.span(1),) if account and is_evident_password(account[1]) else ()
 
 
-def _secret_in(data: bytes, start: int, holds: Holds, is_introduced: bool = True) -> Sequence[Span]:
+def _secret_in(data: bytes, start: int, holds: Holds, may_be_hex: bool) -> Sequence[Span]:
     bare = regex(f"{_WORD_BYTE}+").match(data, start)
     assert bare
     # Between quotes, commas and brackets are part of the word.
     quoted = regex(_QUOTED_WORD).match(data, start - 1)
     word = quoted[2] if quoted else bare[0].rstrip(b".:")
-    if is_evident_token(word[:JUDGED], may_be_hex=is_introduced and holds >= PERHAPS_SECRET):
+    if is_evident_token(word[:JUDGED], may_be_hex):
         is_secret = holds >= PERHAPS_SECRET or len(word) >= 20
     else:
         is_secret = holds >= SECRET and is_evident_password(word) and (holds == PASSWORD or _has_symbol(word))
@@ -171,7 +174,9 @@ def _long_token(data: bytes, match: Match) -> Sequence[Span]:
 
 @cache
 def rules() -> list[Rule]:
-    by_position = rf"[\w.\x80-\xff-]{{0,40}}+(?:{MAY_FOLLOW}|(?=[^\r\n]{{0,{_ALONG_LINE}}}?{_CASES_JUMP}))"
+    by_position = (
+        rf"(?>[\x80-\xff]{{1,40}}|[\w.-]{{0,40}})(?:{MAY_FOLLOW}|(?=[^\r\n]{{0,{_ALONG_LINE}}}?{_CASES_JUMP}))"
+    )
     password_cues = [*any_case(_TAKE_A_PASSWORD.split("|")), *_TAKE_A_PASSWORD_IN_CAPITALS]
     return [
         Rule(password_cues, by_position, _password_follows),

@@ -12,7 +12,7 @@ _USER = r"""[^\x00-\x20"'`/:<>\\]"""
 _PASSWORD = r"""[^\x00-\x20"`\\]"""
 _SAMPLE_PASSWORD = r"""(?xi)
     (?:[a-z]{1,5}(?:[-_]|%20)?)? (?: pass(?:word|wd|phrase)? | pwd | secret | token ) (?:_?\d|123)?
-  | pa?s{0,2}(?:@|%\w\w)s{0,2}word | (?-i:[a-z]{1,5}) | testing | x+ | \W+
+  | pa?s{0,2}(?:@|%\w\w)s{0,2}w[o0]rd | (?-i:[a-z]{1,5}) | testing | x+ | \W+
 """
 
 

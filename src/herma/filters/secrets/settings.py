@@ -22,13 +22,22 @@ from herma.filters.secrets.values import JUDGED, is_stand_in, is_talk, is_uuid
 _ASSIGNMENT = rf"""
     (?: {QUOTE} | \*\* | \[\d*\] )? \]? [ \t]*+
     (?: :\ ?&?(?:'static\ )?[A-Za-z\[\]]{{3,16}}\ (?==\ ) )?    # a type
-    (?P<sign> => | :(?!:[a-z_]{{3}})=? (?:\*\*\ )? (?:-(?=\w))? | \?= | <-\  | [=!]==?\ (?={QUOTE}) | = ) [ \t]*+
+    (?P<sign>
+        :(?!:[A-Za-z][a-z_]{{2}}) =? (?:\*\*\ )? (?:-(?=\w))?    # also Go, Markdown and a shell's default, but no `::`
+      | [=!]==?\ (?={QUOTE})                                     # compared with a string
+      | => | \?= | <-\  | =
+    ) [ \t]*+
 """
 _PLAINLY_NO_VALUE = r"""
     [a-z_.]{3,7}+ (?: [\s,;=)\]}] | :\s )    # a short name
   | [a-z_.]{3,}+ [(\[]                       # a call or an index
   | [a-z_]++ \. [a-z_.]++ [\s,;)]            # a member
   | \$ [{(]? [A-Z_]++ [\s})"]                # a variable
+"""
+_BARE_PHRASE = r"""
+    (?: (?:[a-z]{4}\ ){3} [a-z]{4}                                # an app password
+      | (?: (?!the\ |and\ |for\ ) [a-z]{3,8}\ ){11,23} [a-z]{3,8}  # a wallet's words
+    ) (?![^\r\n])
 """
 _SETTING = rf"""(?x)
     (?P<rest_of_name> [\w.-]{{0,50}}+ )
@@ -40,12 +49,13 @@ _SETTING = rf"""(?x)
           | (?P<space> [ \t]++ (?:is:?\ |\|\ +)?+ ) (?![A-Za-z][a-z]{{0,10}}+[.,:;)]?\s)    # but no next word in prose
         )
         (?!{_PLAINLY_NO_VALUE}) (?= [^\x00-\x20]{{6}} | {QUOTE}[^\x00-\x1f]{{6}} )
+      | [:=]\ *+ (?P<phrase>{_BARE_PHRASE})
       | (?-x:{nearby.MAY_FOLLOW})
     )
 """
 _DIRECTIVES = (b"requirepass", b"masterauth", b"bindpw", b"rootpw", b"_authToken")
 _SETS_A_VARIABLE = r"(?:ENV|setenv|setx|\bset -[a-zA-Z]+|config(?:ure)? set|login[ \t]+\S+)\s+\Z"
-_SETTER = r"(?:\.|^)(?:[Ss]et|[Ww]ith)[A-Z_]|(?:Key|Token)Credential$|\.\w*(?:[Pp]assword|Psk|Secret)$"
+_SETTER = r"(?:\.|^)(?:[Ss]et|[Ww]ith)[A-Z_]|(?:Key|Token)Credential$|\.(?!get|has|is)\w*(?:[Pp]assword|Psk|Secret)$"
 # After a bare colon: the line that grep found in a file, or the next part of an ARN.
 _NOT_A_VALUE = r"\d+[:-]|[\w.-]+ ?=[^=\s]|[\w.-]+:"
 _OTHER_NAME = r"[a-z_]\w*(?:\.[a-z_]\w+)*[(\[,]|[A-Z]+_[A-Z_]+\b"
@@ -72,6 +82,8 @@ def _setting(data: bytes, match: Match) -> Sequence[Span]:
         found = _element(data, start, holds, lead)
     elif how == "space":
         found = _spaced(data, start, name, holds, lead)
+    elif how == "phrase" and holds == PASSWORD:
+        found = (match.span(how),)
     if not found:
         return nearby.after_name(data, name_end, holds)
     # Only a quoted value can be the first of several.
@@ -123,7 +135,7 @@ def _argument(data: bytes, start: int, name: bytes, holds: Holds, lead: bytes, j
 
 
 def _is_strange(value: bytes) -> bool:
-    return regex(r"\d").search(value) is not None or looks_random(value) or is_unlike_words(value)
+    return len(value) >= 8 and bool(regex(r"\d").search(value) or looks_random(value) or is_unlike_words(value))
 
 
 def _element(data: bytes, start: int, holds: Holds, lead: bytes) -> Sequence[Span]:

@@ -152,7 +152,7 @@ _WITH_SHORT_TOKEN = r"[a-z]+_(?![A-Za-z]?[a-z]+_|[A-Z\d]+_)[A-Za-z\d]{8}_"
 # Objects of well-known APIs and digests, which are named like tokens.
 _NOT_TOKENS = (
     r"(?:sha\d*|md5|blake\w*|h1|msg|req|resp|run|step|call|toolu|srvtoolu|chatcmpl|cmpl|thread|asst|file|org|user|proj"
-    r"|evt|cs|id|tx|txn|trace|span|hash|sig|nonce|commit|chunk|test)[_-]"
+    r"|evt|cs|id|tx|txn|trace|span|hash|sig|nonce|commit|chunk|test|diff)[_-]"
 )
 
 

@@ -16,7 +16,17 @@ from herma.filters.secrets.rule import BLANK, regex
 # A value is judged on its first bytes, so that a rejected one costs little however long it is.
 JUDGED = 160
 _SHORTEST = 6
-_PUBLIC_KEYS = (b"-----", b"ssh-", b"MFkwEwYH", b"MIIBIjAN", b"MIICIjAN", b"AAAAB3Nz", b"AAAAC3Nz")
+_PUBLIC_KEYS = (
+    b"-----",
+    b"ssh-",
+    b"MFkwEwYH",
+    b"MIIBIjAN",
+    b"MIICIjAN",
+    b"AAAAB3Nz",
+    b"AAAAC3Nz",
+    b"LS0tLS1CRUdJTiBDRVJU",
+    b"AwEAA",
+)
 _DEFAULTS = frozenset(
     b"postgres mysql mariadb redis mongo mongodb minioadmin default required optional string hidden masked unknown "
     b"undefined disabled enabled prompt ignore include testing foobar invalid missing nothing something".split()
@@ -61,7 +71,8 @@ _NO_SYNTAX = r"(?!0x|sha\d|pbkdf2)[^\W_][\w+/!@#^&*~?-]*=*"
 _PLAINLY_CODE = r"""(?x)
     -\d+$ | \d+\.\d+$ | \(?-?0x[0-9a-fA-F]{1,16}[UL]*\)?$    # a number
   | \(\w+\)\. | [A-Z]+_[a-z]\w+, | [(\[{]+["'{(\[]           # a cast, a constant in a list, nested brackets
-  | [!\d.]+[,}](?:[A-Za-z_$]+:|["\]])                        # a minified object
+  | [!\d.]+[,}](?:[A-Za-z_$]+:|["\]])                        # minified objects
+  | [a-z](?:\}|,[a-z]\w+:) | \{[a-z]\w+: | \(\) | \[\]
   | [\w.]+(?:Private|Secret|Public)Key\w*\W*$                # a type
 """
 _EXPRESSION = r"""(?x)
@@ -69,9 +80,9 @@ _EXPRESSION = r"""(?x)
     (?: (?P<goes_on> !?[(\[] | < | \}[)}] | \??\.[A-Za-z_#] | !\. | -> | :: | ,[a-z]\w*: ) | $ )
 """
 _CHOSEN_PASSWORD = r"""(?x)
-    (?!.*(?<!\d)(?:16|32|64|128|256|384|512)$)                  # not a size in bits
+    (?!.*\D(?:16|32|64|128|256|384|512)$)                       # not a size in bits
     [A-Za-z][a-z]{3,}+ (?:[_-]?[A-Za-z][a-z]{2,}+){0,3} [_-]? \d{2,4}   # Summer2024, blue_whale77
-  | (?=.*\d) [A-Z\d][\w.-]{2,} [!@\#$%&*?]{1,3} \d* [!?]?      # Dragon#57, P3pp3r!
+  | (?=.*\d) (?!.*\$\d$) [A-Z\d][\w.-]{2,} [!@\#$%&*?]{1,3} \d* [!?]?      # Dragon#57, P3pp3r!
   | [a-z]{3,} (?: [!@$%&*]\d{1,4} | \d{1,4}[!@\#$%&*?]{1,2} )       # admin@123, hunter2!
   | (?=.*\d) [A-Z][@$\d][\w@$]{5,} [!@\#$%&*?]?                   # P@ssw0rd
 """
@@ -87,7 +98,11 @@ def is_credential(value: bytes, holds: Holds, literal: bool) -> bool:
     if holds == PERHAPS_KEY:
         return has_mixed_case(value[-32:]) and is_token(value, 20)
     if holds == PERHAPS_SECRET:
-        return is_token(value) and (literal or not _is_code(value)) and not _is_made_up(value)
+        return (
+            is_token(value.partition(b",")[0] if literal else value)
+            and (literal or not _is_code(value))
+            and not _is_made_up(value)
+        )
     if regex(_NO_SYNTAX).fullmatch(value) and is_jumbled(value):
         return not is_stand_in(value)
     if _is_about_a_secret(value):
@@ -97,7 +112,7 @@ def is_credential(value: bytes, holds: Holds, literal: bool) -> bool:
     if not literal and _is_code(value):
         return False
     if value.isdigit():
-        return holds == PASSWORD or len(value) >= 16
+        return (holds == PASSWORD and (literal or len(value) > 6)) or len(value) >= 16
     if b" " in value:
         return holds == PASSWORD and literal and _is_passphrase(value)
     if looks_random(value) and (len(value) >= 8 or holds == PASSWORD):
