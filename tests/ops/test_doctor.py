@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from herma.config.loading import load_config
-from herma.config.lock import lock_path
+from herma.config.lockdown import lock_path
 from herma.hosts import installing
 from herma.model import HermaError
 from herma.ops.backup import LAST_BACKUP

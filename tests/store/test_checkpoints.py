@@ -13,6 +13,7 @@ import pytest
 from msgspec.structs import replace
 
 from herma.config.loading import load_config
+from herma.config.locking import locked
 from herma.model import Caller
 from herma.store.checkpoints import (
     CheckpointError,
@@ -507,7 +508,7 @@ def test_work_done_before_a_deadline_is_not_repeated(workspace, store, monkeypat
 
 
 def test_a_deadline_ends_the_wait_for_another_process(store):
-    with storage.locked(store._path), pytest.raises(DeadlinePassed):
+    with locked(store._path), pytest.raises(DeadlinePassed):
         store.begin("x", "s", deadline=time.monotonic() + 0.02)
 
 

@@ -10,7 +10,7 @@ import msgspec
 from herma.approvals.terminal import has_terminal
 from herma.cli.common import moment
 from herma.config.home import Home, local_user
-from herma.config.lock import current_lock
+from herma.config.lockdown import current_lock
 from herma.filters.visible import one_line
 from herma.guard.hosted.agents import AGENTS
 from herma.model import HermaError

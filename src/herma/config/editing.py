@@ -1,19 +1,18 @@
 """Changes to `config.yaml` and `.env`: one writer at a time, checked first, and replaced in one step."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, get_args, get_origin
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from herma.config import splicing
 from herma.config.cache import forget
-from herma.config.files import decode_text, ensure_private_dir, read_bytes, write_atomically
+from herma.config.files import decode_text, read_bytes, write_atomically
 from herma.config.home import CONFIG_FILE, ENV_FILE
 from herma.config.keys import all_fields, alternatives, canonical, flatten, is_section, unknown
 from herma.config.loading import Config
+from herma.config.locking import locked
 from herma.config.reading import Reader, read_settings
 from herma.config.schema import Settings
 from herma.config.syntax import Node, parse
@@ -21,7 +20,6 @@ from herma.config.variables import bindings, check_variable, read_variables
 from herma.model import HermaError
 
 Profile = Config | str | os.PathLike[str]
-_LOCK_SECONDS = 20
 
 
 def resolve_key(key: str) -> tuple[list[str], Any]:
@@ -114,7 +112,7 @@ def set_variable(profile: Profile, name: str, value: str | None) -> None:
         line = f"{name}={_quoted(value)}\n"
         if read_variables(path, line.encode(errors="replace")) != {name: value}:
             raise HermaError(f"The value of {name} is not UTF-8 text, so it cannot be saved.")
-    with _locked(profile):
+    with locked(_folder(profile)):
         pieces = []
         for key, _, (source, _), _ in bindings(path, read_bytes(path) or b""):
             if key is None or key.upper() != name.upper():
@@ -139,7 +137,7 @@ def replace_file(profile: Profile, name: str, before: bytes, after: bytes) -> No
     """Save a whole file that was edited by hand, unless it is invalid or has changed since `before` was read."""
     path = os.path.join(_folder(profile), name)
     check_file(path, after)
-    with _locked(profile):
+    with locked(_folder(profile)):
         if (read_bytes(path) or b"") != before:
             raise HermaError(f"{path} was changed by something else while you were editing it.")
         write_atomically(path, after)
@@ -148,7 +146,7 @@ def replace_file(profile: Profile, name: str, before: bytes, after: bytes) -> No
 
 def _edit_settings(profile: Profile, key: list[str], change: Callable[[str, Node], str]) -> bool:
     path = os.path.join(_folder(profile), CONFIG_FILE)
-    with _locked(profile):
+    with locked(_folder(profile)):
         data = read_bytes(path) or b""
         try:
             before = decode_text(path, data)
@@ -242,20 +240,3 @@ def _inline_comment(path: str, source: str) -> str:
 
 def _folder(profile: Profile) -> str:
     return profile.profile_dir if isinstance(profile, Config) else os.fspath(profile)
-
-
-@contextmanager
-def _locked(profile: Profile) -> Iterator[None]:
-    folder = _folder(profile)
-    ensure_private_dir(folder)
-    lock = FileLock(os.path.join(folder, ".settings.lock"), timeout=_LOCK_SECONDS, mode=0o600)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise HermaError(f"Another process has kept the settings in {folder} locked. Try again.") from None
-    except OSError as error:
-        raise HermaError(f"Cannot change the settings in {folder}: {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        lock.release()

@@ -3,13 +3,8 @@
 import os
 import stat
 from contextlib import suppress
-from typing import TypeVar
-
-import msgspec
 
 from herma.model import HermaError
-
-T = TypeVar("T")
 
 
 def ensure_private_dir(path: str | os.PathLike[str]) -> None:
@@ -80,18 +75,6 @@ def newer_format(path: str, version: int, known: int, part: str = "") -> str:
     """The message for stored data that this release must neither read nor write."""
     found = f"{part} format {version}".lstrip()
     return f"{path} was written by a newer Herma ({found}; this release reads up to {known}). Upgrade Herma."
-
-
-class _Versioned(msgspec.Struct):
-    version: int = 1
-
-
-def decode_versioned(path: str, text: str, shape: type[T], known: int) -> T:
-    """The version is read first, or a newer file would pass for a damaged one. Blank text is an empty object."""
-    text = text.strip() or "{}"
-    if (version := msgspec.json.decode(text, type=_Versioned).version) > known:
-        raise HermaError(newer_format(path, version, known))
-    return msgspec.json.decode(text, type=shape)
 
 
 def error_at(path: str, line: int, problem: str) -> HermaError:

@@ -12,7 +12,7 @@ from herma.config.cache import cached, forget
 from herma.config.files import read_bytes
 from herma.config.home import CONFIG_FILE, ENV_FILE, Home, expand_home
 from herma.config.keys import flatten, with_setting
-from herma.config.lock import current_lock, locked_down
+from herma.config.lockdown import current_lock, locked_down
 from herma.config.project import ADDITIVE, MAX_PROJECT_BYTES, project_paths, tighten
 from herma.config.schema import Settings
 from herma.config.variables import look_up, read_variables, switch

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from herma.filters.visible import visible
 from herma.gateway.platforms import PLATFORMS, platform_named
-from herma.guard.records import Records
 from herma.model import HermaError
+from herma.store.records import Records
 
 ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 CODE_LENGTH = 8

@@ -1,6 +1,5 @@
 """One gateway for each profile, by a lock that the kernel drops however its holder ends."""
 
-import fcntl
 import os
 import signal
 import time
@@ -12,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from herma.config.files import ensure_private_dir, read_bytes, write_atomically
+from herma.config.locking import try_lock
 from herma.model import HermaError
 from herma.store.running import birth
 
@@ -38,7 +38,7 @@ def sole_gateway(profile_dir: str) -> Iterator[Callable[[tuple[str, ...]], None]
     descriptor = os.open(os.path.join(profile_dir, _LOCK), os.O_RDWR | os.O_CREAT, 0o600)
     try:
         # Anyone who only looks holds the lock for a moment too.
-        if not _soon(lambda: _takes(descriptor, fcntl.LOCK_EX), _SETTLE_SECONDS):
+        if not _soon(lambda: try_lock(descriptor), _SETTLE_SECONDS):
             raise HermaError(f"A gateway is already running for {profile_dir}. See `herma gateway status`.")
         write_atomically(path, msgspec.json.encode(record))
         try:
@@ -97,17 +97,9 @@ def _soon(condition: Callable[[], bool], seconds: float) -> bool:
     return is_met
 
 
-def _takes(descriptor: int, mode: int) -> bool:
-    try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def _is_locked(profile_dir: str) -> bool:
     try:
         with open(os.path.join(profile_dir, _LOCK), "rb") as file:
-            return not _takes(file.fileno(), fcntl.LOCK_SH)
+            return not try_lock(file.fileno(), shared=True)
     except FileNotFoundError:
         return False

@@ -5,8 +5,8 @@ import re
 from typing import TYPE_CHECKING
 
 from herma.config.files import decode_text, read_bytes, write_atomically
+from herma.config.locking import locked
 from herma.guard.owner import own_folder
-from herma.guard.records import locked
 from herma.model import Action, ActionKind, Finding, HermaError, Reach, Rule, Verdict
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from herma.config.loading import Config
-from herma.config.lock import current_lock
+from herma.config.lockdown import current_lock
 from herma.filters.environment import command_environment
 from herma.guard.building import built_once
 from herma.guard.facts import DiskFacts

@@ -10,9 +10,9 @@ from msgspec import Struct
 from herma.config.loading import Config
 from herma.config.schema.extensions import ShellHook
 from herma.guard.gate import Gate, Refused
-from herma.guard.records import Records
 from herma.guard.structured import redacted
 from herma.model import Action, ActionKind, HermaError, Reach, Rule, Verdict
+from herma.store.records import Records
 
 if TYPE_CHECKING:
     from herma.guard.hook_programs import HookProgram, Outcome

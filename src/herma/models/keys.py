@@ -6,17 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from herma.config.files import decode_text, decode_versioned, ensure_private_dir, read_bytes, write_atomically
 from herma.model import HermaError
 from herma.models.endpoints import normal_url
+from herma.store.records import Records
 
 AUTH_FILE = "auth.json"
-_VERSION = 1
-_LOCK_SECONDS = 20
 
 
 class Key(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
@@ -37,7 +34,7 @@ class Key(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, k
 
 
 class _File(Struct, forbid_unknown_fields=True):
-    version: int = _VERSION
+    version: int = 1
     keys: list[Key] = []
 
 
@@ -54,20 +51,19 @@ class KeyPool:
 
     def __init__(self, profile_dir: str) -> None:
         self.path = os.path.join(profile_dir, AUTH_FILE)
+        self._records = Records(self.path, _File)
 
     def stored(self, base_url: str | None = None) -> list[Key]:
-        text = decode_text(self.path, read_bytes(self.path) or b"")
-        try:
-            found = decode_versioned(self.path, text, _File, _VERSION)
-        except msgspec.DecodeError as error:
-            raise HermaError(f"{self.path} is damaged ({error}). Repair it, or move it aside.") from None
+        return [key for key in self._keys_in(self._records.read()) if base_url in (None, key.base_url)]
+
+    def _keys_in(self, found: _File) -> list[Key]:
         keys: dict[str, Key] = {}
         for key in found.keys:
             url = normal_url(key.base_url, f"{self.path}: base_url")
             # An entry that was typed in or copied has no id of its own.
             own_id = key.id if key.id and key.id not in keys else _made_id(url, key.api_key)
             keys[own_id] = replace(key, id=own_id, base_url=url)
-        return [key for key in keys.values() if base_url in (None, key.base_url)]
+        return list(keys.values())
 
     def add(self, base_url: str, api_key: str, label: str = "") -> Key:
         """A key that is there already stays as it is."""
@@ -100,17 +96,9 @@ class KeyPool:
 
     @contextmanager
     def _editing(self) -> Iterator[list[Key]]:
-        from filelock import FileLock, Timeout
-
-        folder = os.path.dirname(self.path)
-        ensure_private_dir(folder)
-        try:
-            with FileLock(os.path.join(folder, ".auth.lock"), timeout=_LOCK_SECONDS, mode=0o600):
-                keys = self.stored()
-                yield keys
-                write_atomically(self.path, msgspec.json.format(msgspec.json.encode(_File(keys=keys))) + b"\n")
-        except Timeout:
-            raise HermaError(f"Another process has kept {self.path} locked. Try again.") from None
+        with self._records.changing() as found:
+            found.keys = self._keys_in(found)
+            yield found.keys
 
 
 def _made_id(base_url: str, api_key: str) -> str:

@@ -9,12 +9,13 @@ from contextlib import closing, suppress
 from msgspec import Struct
 
 from herma.config.loading import Config
-from herma.config.lock import current_lock
+from herma.config.lockdown import current_lock
+from herma.config.locking import locked
 from herma.model import HermaError
 from herma.store import audit_chain
 from herma.store.audit import Audit
 from herma.store.checkpoints.retention import tidy
-from herma.store.checkpoints.storage import delete_store, locked, open_store
+from herma.store.checkpoints.storage import delete_store, open_store
 from herma.store.conversations import AllConversations
 from herma.store.database import Database
 
@@ -81,7 +82,7 @@ def delete_checkpoints(profile_dir: str, idle_since: float = math.inf) -> int:
     """Of every workspace, or of those not used since then. Returns how many workspaces."""
     count = 0
     for path in _stores(profile_dir):
-        with locked(path):
+        with locked(path, None):
             if os.stat(path).st_mtime < idle_since:
                 delete_store(path)
                 count += 1

@@ -1,6 +1,5 @@
 """Adding, removing and running one profile's jobs."""
 
-import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from threading import Timer
 
 from herma.config.files import ensure_private_dir
 from herma.config.loading import Config, load_config
+from herma.config.locking import try_lock
 from herma.gateway.cron.schedule import Schedule, local_zone, read_schedule
 from herma.gateway.platforms import platform_named
 from herma.gateway.unattended import Errand, recorded_change
@@ -122,10 +122,8 @@ class Cron:
         ensure_private_dir(os.path.dirname(self._lock_path(job)))
         descriptor = os.open(self._lock_path(job), os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Busy(f"Job {job.id} is still running.") from None
+            if not try_lock(descriptor):
+                raise Busy(f"Job {job.id} is still running.")
             yield
         finally:
             os.close(descriptor)

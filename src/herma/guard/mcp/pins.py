@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from herma.config.loading import Config
-from herma.guard.records import Records
+from herma.store.records import Records
 
 Definition = dict[str, Any]
 """A tool as `tools/list` gives it: `name`, `description`, `inputSchema` and whatever else the server says."""

@@ -11,12 +11,12 @@ from msgspec import Struct
 
 from herma.config.cache import cached
 from herma.guard.owner import own_folder
-from herma.guard.records import Records
 from herma.guard.session import Session
 from herma.guard.skills.bundle import Bundle, is_manifest
 from herma.guard.skills.header import MANIFEST, Header
 from herma.model import HermaError
 from herma.policy.places import is_within
+from herma.store.records import Records
 
 PROJECT_FOLDERS = (".herma/skills", ".agents/skills", ".claude/skills")
 _BUILTIN = os.path.join(os.path.dirname(__file__), "builtin")

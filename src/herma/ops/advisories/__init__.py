@@ -8,12 +8,12 @@ from msgspec import Struct
 from herma.config.cache import cached
 from herma.config.loading import Config
 from herma.filters.visible import visible
-from herma.guard.records import Records
 from herma.model import HermaError
 from herma.ops.advisories.installed import own_packages
 from herma.policy.advisories.catalogue import CATALOGUE
 from herma.policy.advisories.matching import Advisory, Package, matches
 from herma.store.advisories import AdvisoryIndex
+from herma.store.records import Records
 
 
 class _Acknowledged(Struct):

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from herma.config.files import decode_text
 from herma.config.loading import Config
+from herma.config.locking import locked
 from herma.filters.visible import visible
-from herma.guard.records import locked
 from herma.model import HermaError
 from herma.policy.advisories.matching import NPM, PYPI, Advisory, package, spans_of
 from herma.store.advisories import AdvisoryIndex
@@ -75,7 +75,7 @@ def import_osv(config: Config, source: str) -> Imported:
             raise HermaError(f"{source} holds no OSV records.")
 
     try:
-        with _download(config, source) if is_url else open(source, "rb") as file, locked(index.folder):
+        with _download(config, source) if is_url else open(source, "rb") as file, locked(index.folder, None):
             index.merge(counted(file if file.seekable() else io.BytesIO(file.read(_LARGEST_DOWNLOAD))))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise HermaError(f"Cannot import {source}: the archive is damaged or encrypted ({error}).") from None

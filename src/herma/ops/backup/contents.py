@@ -10,10 +10,11 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from herma.config.lock import INCIDENTS
+from herma.config.lockdown import INCIDENTS
+from herma.config.locking import locked
 from herma.model import HermaError
 from herma.ops.backup import BACKUPS
-from herma.store.checkpoints.storage import DATABASE, locked
+from herma.store.checkpoints.storage import DATABASE
 from herma.store.running import RUNNING
 
 Advance = Callable[[int], object]
@@ -88,7 +89,7 @@ def walk(root: str, on_skip: Callable[[str], object], below: str = "", without: 
 def copy_database(source: str, target: str, advance: Advance = lambda _: None) -> None:
     """As it was at one moment, whoever is writing to it."""
     # A checkpoint store has no write-ahead log, so its writers must wait their turn, or they would time out.
-    turn = locked(os.path.dirname(source)) if os.path.basename(source) == DATABASE else nullcontext()
+    turn = locked(os.path.dirname(source), None) if os.path.basename(source) == DATABASE else nullcontext()
     os.close(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
     try:
         with turn, closing(sqlite3.connect(source, timeout=30)) as live, closing(sqlite3.connect(target)) as copy:

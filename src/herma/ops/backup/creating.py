@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from herma.config.files import ensure_private_dir, write_atomically
 from herma.config.home import DEFAULT_PROFILE, Home
-from herma.guard.records import locked
+from herma.config.locking import locked
 from herma.model import HermaError
 from herma.ops.backup import BACKUPS, LAST_BACKUP, archive
 from herma.ops.backup.contents import (
@@ -71,7 +71,7 @@ def create_backup(home: Home, path: str, passphrase: str, progress: Progress = n
     key, target, skipped = Key(passphrase), os.path.realpath(path), list[str]()
     with ExitStack() as stack:
         with suppress(HermaError):  # Where this folder cannot be made, no restore is under way.
-            stack.enter_context(locked(f"{home.path}/{BACKUPS}"))
+            stack.enter_context(locked(f"{home.path}/{BACKUPS}", None))
         home.choose(DEFAULT_PROFILE)  # refuses half a home
         created = int(time.time())
         try:

@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from herma.config.files import read_bytes, write_atomically
 from herma.config.home import DEFAULT_PROFILE, RESTORING, Home
+from herma.config.locking import locked
 from herma.config.profiles import list_profiles
 from herma.gateway import process
-from herma.guard.records import locked
 from herma.model import HermaError
 from herma.ops.backup import BACKUPS, archive
 from herma.ops.backup.contents import OF_THIS_MACHINE, Progress, fault_in_database, is_database, no_progress, walk

@@ -14,7 +14,7 @@ from msgspec import Struct
 from herma.config.files import write_atomically
 from herma.config.home import Home
 from herma.config.loading import Config, load_config
-from herma.config.lock import INCIDENTS, current_lock, lock_path
+from herma.config.lockdown import INCIDENTS, current_lock, lock_path
 from herma.config.schema import Settings
 from herma.guard.secrets import Secrets
 from herma.guard.structured import redacted

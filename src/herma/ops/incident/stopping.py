@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from herma.config.files import ensure_private_dir
 from herma.config.home import DEFAULT_PROFILE
-from herma.config.lock import lock_path
+from herma.config.lockdown import lock_path
 from herma.gateway import process
 from herma.model import HermaError
 from herma.store.running import DASHBOARD, RunningSession, birth, running_sessions

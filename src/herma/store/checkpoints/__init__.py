@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import replace
 
 from herma.config.loading import Config
+from herma.config.locking import locked
 from herma.model import Caller
 from herma.policy.places import is_within
 from herma.store.checkpoints.capture import Capture
 from herma.store.checkpoints.journal import catch_up, is_abandoned
 from herma.store.checkpoints.retention import size_of, sweep, tidy
-from herma.store.checkpoints.storage import Store, delete_store, locked, open_store, store_path
+from herma.store.checkpoints.storage import Store, delete_store, open_store, store_path
 from herma.store.checkpoints.values import (
     Checkpoint,
     CheckpointError,
@@ -194,7 +195,7 @@ class Checkpoints:
 
     def clear(self) -> None:
         """Deletes everything stored about this workspace, even if it is damaged."""
-        with locked(self._path):
+        with locked(self._path, None):
             delete_store(self._path)
 
     def disk_used(self) -> int:

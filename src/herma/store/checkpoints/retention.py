@@ -4,8 +4,10 @@ import os
 import time
 from contextlib import suppress
 
+from herma.config.locking import locked
 from herma.config.schema.checkpoints import Checkpoints as Limits
-from herma.store.checkpoints.storage import DATABASE, Store, delete_store, hashes_of, locked, open_store, unpack
+from herma.model import HermaError
+from herma.store.checkpoints.storage import DATABASE, Store, delete_store, hashes_of, open_store, unpack
 from herma.store.checkpoints.values import MB, CheckpointError
 
 _DAY = 24 * 3600
@@ -37,11 +39,11 @@ def tidy(store: Store, limits: Limits, thorough: bool = False) -> None:
 
     others = []
     for last_used, path in _others(store.path):
-        with suppress(CheckpointError, OSError):
+        with suppress(HermaError, OSError):
             if last_used >= oldest:
                 others.append(path)
                 continue
-            with locked(path, deadline=0):
+            with locked(path, 0):
                 delete_store(path)
 
     def excess() -> int:

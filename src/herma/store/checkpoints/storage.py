@@ -4,7 +4,6 @@ A store is used under its lock, and changes in transactions, so a killed process
 """
 
 import errno
-import fcntl
 import hashlib
 import os
 import sqlite3
@@ -15,15 +14,16 @@ from contextlib import closing, contextmanager, suppress
 from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import replace
 
-from herma.config.files import ensure_private_dir, newer_format
+from herma.config.files import newer_format
+from herma.config.locking import StillLocked, locked
 from herma.store.checkpoints.values import (
     Change,
     Checkpoint,
     CheckpointError,
+    DeadlinePassed,
     DiskFull,
     Entry,
     Kind,
-    check_deadline,
     join,
     split,
 )
@@ -84,31 +84,6 @@ def hashes_of(entry: Entry | None) -> list[bytes]:
     return [content[at : at + HASH_SIZE] for at in range(0, len(content), HASH_SIZE)]
 
 
-@contextmanager
-def locked(path: str, deadline: float | None = None) -> Iterator[None]:
-    while True:
-        ensure_private_dir(path)
-        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            while not _take_lock(folder, wait=deadline is None):
-                check_deadline(deadline)
-                time.sleep(0.005)
-            # The store may have been deleted by the process that we waited for.
-            if os.path.isdir(path) and os.path.samestat(os.fstat(folder), os.stat(path)):
-                yield
-                return
-        finally:
-            os.close(folder)
-
-
-def _take_lock(folder: int, wait: bool) -> bool:
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def delete_store(path: str) -> None:
     """The caller holds the lock."""
     for name in sorted(os.listdir(path)):
@@ -120,8 +95,9 @@ def delete_store(path: str) -> None:
 def open_store(path: str, deadline: float | None = None) -> Iterator["Store"]:
     """Commits when the block ends without an error."""
     full = f"The disk is full, so no checkpoint can be written to {path}. `herma checkpoints prune` may free some."
+    seconds = None if deadline is None else deadline - time.monotonic()
     try:
-        with locked(path, deadline), closing(sqlite3.connect(os.path.join(path, DATABASE))) as db:
+        with locked(path, seconds), closing(sqlite3.connect(os.path.join(path, DATABASE))) as db:
             db.execute("PRAGMA synchronous = NORMAL")
             version = db.execute("PRAGMA user_version").fetchone()[0]
             if version == 0:
@@ -131,6 +107,8 @@ def open_store(path: str, deadline: float | None = None) -> Iterator["Store"]:
                 raise CheckpointError(newer_format(path, version, _VERSION))
             yield Store(path, db)
             db.commit()
+    except StillLocked:
+        raise DeadlinePassed from None
     except (sqlite3.Error, DecodeError) as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
             raise DiskFull(full) from error

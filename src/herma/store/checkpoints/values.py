@@ -27,6 +27,9 @@ class NotCheckpointable(CheckpointError):
 class DeadlinePassed(CheckpointError):
     """Time ran out. What was copied is kept, so the next try has less to do."""
 
+    def __init__(self) -> None:
+        super().__init__("The checkpoint did not finish in time. The next try continues where this one stopped.")
+
 
 class DiskFull(CheckpointError):
     """There is no room for the checkpoint."""
@@ -142,4 +145,4 @@ def git_folder_of(path: str) -> str:
 
 def check_deadline(deadline: float | None) -> None:
     if deadline is not None and time.monotonic() >= deadline:
-        raise DeadlinePassed("The checkpoint did not finish in time. The next try continues where this one stopped.")
+        raise DeadlinePassed

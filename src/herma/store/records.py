@@ -1,6 +1,5 @@
 """Small JSON files in the profile that several sessions may change at once."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,23 +7,16 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from herma.config.files import decode_text, decode_versioned, ensure_private_dir, read_bytes, write_atomically
+from herma.config.files import decode_text, newer_format, read_bytes, write_atomically
+from herma.config.locking import locked
 from herma.model import HermaError
 
 T = TypeVar("T")
 _LARGEST = 64 << 20
 
 
-@contextmanager
-def locked(folder: str) -> Iterator[None]:
-    """Keeps other threads and processes from changing the folder's files. The folder is made if it is missing."""
-    ensure_private_dir(folder)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+class _Versioned(msgspec.Struct):
+    version: int = 1
 
 
 class Records(Generic[T]):
@@ -34,11 +26,14 @@ class Records(Generic[T]):
         self._version = version
 
     def read(self) -> T:
-        text = decode_text(self.path, read_bytes(self.path, _LARGEST) or b"")
+        text = decode_text(self.path, read_bytes(self.path, _LARGEST) or b"").strip() or "{}"
         try:
-            return decode_versioned(self.path, text, self._shape, self._version)
+            # The version is read first, or a newer file would pass for a damaged one.
+            if (version := msgspec.json.decode(text, type=_Versioned).version) > self._version:
+                raise HermaError(newer_format(self.path, version, self._version))
+            return msgspec.json.decode(text, type=self._shape)
         except msgspec.DecodeError as error:
-            raise HermaError(f"Cannot read {self.path}: {error}. Repair or remove the file.") from None
+            raise HermaError(f"{self.path} is damaged ({error}). Repair it, or move it aside.") from None
 
     @contextmanager
     def changing(self) -> Iterator[T]:
