@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NoReturn, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 
 class HermaError(Exception):
@@ -101,6 +101,13 @@ class Decision(Struct, frozen=True):
     @property
     def objections(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.verdict is not Verdict.ALLOW)
+
+    def as_json(self) -> dict[str, object]:
+        """Plain data, as `herma check --json` and the API give it."""
+        findings = [structs.asdict(finding) for finding in self.findings]
+        for finding in findings:
+            del finding["spellings"]
+        return {"verdict": self.verdict, "findings": findings}
 
     def __bool__(self) -> NoReturn:
         raise TypeError("A Decision is neither true nor false: compare its .verdict")

@@ -57,10 +57,7 @@ def _batch(judge: Callable[[str], Decision]) -> None:
 
 
 def _json(decision: Decision) -> str:
-    findings = [msgspec.structs.asdict(finding) for finding in decision.findings]
-    for finding in findings:
-        del finding["spellings"]
-    return json.dumps({"verdict": decision.verdict, "findings": findings})
+    return json.dumps(decision.as_json())
 
 
 def _text(decision: Decision) -> str:

@@ -8,20 +8,17 @@ say plainly is read from them; anything else is left to git.
 """
 
 import os
-import stat
 import time
 from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cached_property
 from typing import IO, cast
 
+from herma.store.git_files import Index, read_regular
+
 _TIMEOUT = 20
-_LARGEST_READ = 64 << 20
 _SEARCHES = 16
 """Questions answered by a search of the whole index, before one listing by git becomes cheaper."""
-_MOST_MATCHES = 2000
-_LONGEST_COUNTED = 0xFFF
-_PLAIN_INDEX = b"DIRC\0\0\0\2"
 _SAFE = ("--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
 
 
@@ -51,9 +48,8 @@ class Repository:
         """Whether the index holds this file, or any file in this folder."""
         name = path[len(self.root) + 1 :]
         self._searches += 1
-        if self._searches <= _SEARCHES and name.isascii() and self._plain_index:
-            if (found := _has_entry(self._plain_index, name.encode())) is not None:
-                return found
+        if self._searches <= _SEARCHES and name.isascii() and self._index.is_searchable:
+            return self._index.holds(name)
         for wanted in (name, name + "/"):
             at = bisect_left(self._names, wanted)
             if any(each == name or each.startswith(name + "/") for each in self._names[at : at + 1]):
@@ -65,12 +61,8 @@ class Repository:
         return sorted(self._git("ls-files", "-z").split("\0"))
 
     @cached_property
-    def _plain_index(self) -> bytes:
-        """Empty unless every name is spelled out in it: later versions shorten names, and a split index shares them."""
-        index = self._read("index")
-        if not index.startswith(_PLAIN_INDEX):
-            return b""
-        return b"" if any(name.startswith("sharedindex.") for name in os.listdir(f"{self.root}/.git")) else index
+    def _index(self) -> Index:
+        return Index(self.root)
 
     def tracked(self, path: str) -> list[str]:
         return self._paths(self._git("ls-files", "-z", "--", path))
@@ -128,16 +120,7 @@ class Repository:
         return head.decode() if is_id and not os.path.lexists(f"{self.root}/.git/commondir") else ""
 
     def _read(self, name: str) -> bytes:
-        """A file of the git folder. Empty unless it is a regular one."""
-        path = f"{self.root}/.git/{name}"
-        try:
-            status = os.lstat(path)
-            if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_READ:
-                return b""
-            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb", 0) as file:
-                return file.readall() or b""
-        except (OSError, ValueError):
-            return b""
+        return read_regular(f"{self.root}/.git/{name}")
 
     def _paths(self, output: str) -> list[str]:
         return [f"{self.root}/{name}" for name in output.split("\0") if name]
@@ -164,17 +147,3 @@ class Repository:
         if git.returncode:
             raise GitFailed
         return os.fsdecode(b"".join(chunks))
-
-
-def _has_entry(index: bytes, name: bytes) -> bool | None:
-    """An entry's name ends in a zero byte, and follows twelve bits that give its length. None if it takes long."""
-    at = 0
-    for _ in range(_MOST_MATCHES):
-        if (at := index.find(name, at + 1)) < 0:
-            return False
-        entry = index[at : at + _LONGEST_COUNTED].partition(b"\0")[0]
-        if entry[len(name) :][:1] in (b"/", b"") and int.from_bytes(index[at - 2 : at]) & _LONGEST_COUNTED == len(
-            entry
-        ):
-            return True
-    return None

@@ -63,6 +63,7 @@ class Session:
         self.lent: set[str] = set()
         """The private destinations that a person has opened. Each later use needs a grant, or a new yes."""
         self._on_notice = on_notice
+        self._told: set[str] = set()
         own = (_PACKAGE, os.path.realpath(os.path.join(sys.prefix, "bin", "herma")), *guard_files)
         self.policy = Policy.of(config, own, AdvisoryIndex(config.profile_dir).look_up)
         self.add_temp_folder(config.environ.get("TMPDIR", ""))
@@ -194,6 +195,11 @@ class Session:
         from herma.filters.visible import visible
 
         self._on_notice(visible(self.secrets.redact(message)))
+
+    def notify_once(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self.notify(message)
 
     def close(self) -> None:
         if self._watch:

@@ -10,6 +10,7 @@ from herma.guard.repository import find_root
 from herma.model import Action, ActionKind, Finding, Reach, Rule, Verdict
 from herma.policy.rules.network import host_of
 from herma.shell.marks import is_literal, shown
+from herma.store.git_files import git_folder, read_regular
 
 if TYPE_CHECKING:
     from herma.net.urls import UrlPolicy
@@ -121,20 +122,12 @@ class Taint:
 
 
 def _remote_hosts(workspace: str) -> list[str]:
-    root = find_root(workspace)
-    try:
-        if root and os.path.isfile(f"{root}/.git"):
-            with open(f"{root}/.git", errors="replace") as link:
-                own = os.path.join(root, link.readline(4096).removeprefix("gitdir:").strip())
-            settings = os.path.join(own.partition("/worktrees/")[0], "config")
-        else:
-            settings = f"{root}/.git/config"
-        if not (root and os.path.isfile(settings)):
-            return []
-        with open(settings, errors="replace") as file:
-            urls = re.findall(r"(?im)^[ \t]*(?:push)?url[ \t]*=[ \t]*\"?([^\s\"]+)", file.read(_LARGEST_GIT_SETTINGS))
-    except OSError:
+    if not (root := find_root(workspace)):
         return []
+    common = re.sub(r"/worktrees/[^/]+$", "", git_folder(root))
+    settings = read_regular(os.path.realpath(f"{common}/config"))
+    text = settings[:_LARGEST_GIT_SETTINGS].decode(errors="replace")
+    urls = re.findall(r"(?im)^[ \t]*(?:push)?url[ \t]*=[ \t]*\"?([^\s\"]+)", text)
     return [host.lower() for url in urls if (host := host_of(url))]
 
 

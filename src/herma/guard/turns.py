@@ -20,7 +20,6 @@ class Turns:
         self._on_progress = on_progress
         self._in_turn = False
         self._checkpoint: Checkpoint | None = None
-        self._told: set[str] = set()
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -52,7 +51,7 @@ class Turns:
                 try:
                     session.checkpoints.finish(checkpoint)
                 except HermaError as error:
-                    self._tell_once(f"The checkpoint was left unfinished, and can still be undone: {error}")
+                    self._session.notify_once(f"The checkpoint was left unfinished, and can still be undone: {error}")
 
     def _is_out_of_reach(self) -> bool:
         """Whether commands run where the workspace is not, so that there is nothing to checkpoint."""
@@ -61,7 +60,7 @@ class Turns:
         from herma.guard.elsewhere import why_no_checkpoint
 
         if reason := why_no_checkpoint(self._session):
-            self._tell_once(reason)
+            self._session.notify_once(reason)
         return bool(reason)
 
     def _begin(self, label: str, is_risky: bool, must_be_undoable: bool) -> "Checkpoint | None":
@@ -69,7 +68,7 @@ class Turns:
         if not session.config.settings.checkpoints.enabled:
             return None
         if refusal := session.checkpoints.refusal():
-            self._tell_once(refusal)
+            self._session.notify_once(refusal)
             return None
         try:
             if self._checkpoint and not is_risky:
@@ -80,10 +79,5 @@ class Turns:
         except HermaError as error:
             if must_be_undoable:
                 raise HermaError(f"It did not run, since it could not have been undone: {error}") from None
-            self._tell_once(f"No checkpoint was taken, so this cannot be undone: {error}")
+            self._session.notify_once(f"No checkpoint was taken, so this cannot be undone: {error}")
             return None
-
-    def _tell_once(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
-            self._session.notify(message)

@@ -164,11 +164,12 @@ class ApiServer:
 
         if asked.confined:  # it may have to start the backend
             async with self._started(request, judge) as decision:
-                return _json(_judged(await decision))
+                return _json((await decision).as_json())
         # It takes a moment, so it queues apart, and is never turned away because long work is under way.
         errand = Errand(self._settings_now, _CALLER, _log.warning)
         try:
-            return _json(_judged(await asyncio.get_running_loop().run_in_executor(self._checkers, judge, errand)))
+            judged = await asyncio.get_running_loop().run_in_executor(self._checkers, judge, errand)
+            return _json(judged.as_json())
         except Exception as error:
             raise self._as_http(error) from None
 
@@ -184,7 +185,7 @@ class ApiServer:
 
         async with self._started(request, work) as running:
             session, result = await running
-            return _json(msgspec.structs.asdict(result) | {"decision": _judged(result.decision), "session": session})
+            return _json(msgspec.structs.asdict(result) | {"decision": result.decision.as_json(), "session": session})
 
     async def _chat(self, request: Request) -> Any:
         asked = await _parsed(request, ChatRequest)
@@ -307,13 +308,6 @@ def _refusal(error: HTTPException) -> Response:
     # OpenAI's clients repeat a request that got a 5xx, which would repeat the commands that it had already run.
     once = {"X-Should-Retry": "false"} if error.status_code >= 500 else {}
     return _json(error_body(error), error.status_code, {**(error.headers or {}), **once})
-
-
-def _judged(decision: Decision) -> dict[str, Any]:
-    findings = [msgspec.structs.asdict(finding) for finding in decision.findings]
-    for finding in findings:
-        del finding["spellings"]
-    return {"verdict": decision.verdict, "findings": findings}
 
 
 def _model() -> dict[str, Any]:

@@ -55,14 +55,13 @@ class Skills:
         self._session = guard.gate.session
         self._library = Library(self._session)
         self._passed: set[str] = set()
-        self._told: set[str] = set()
 
     def catalogue(self) -> str:
         """One line for each skill that can be loaded, fit for a prompt. The operator is told of the others."""
         try:
             skills = self._library.skills()
         except HermaError as error:
-            self._tell(str(error))
+            self._session.notify_once(str(error))
             return ""
         lines: dict[str, str] = {}
         for skill in skills:
@@ -73,7 +72,7 @@ class Skills:
                 lines.setdefault(skill.name, line if skill.level == "builtin" else self._guard.redact(line))
         if withheld := [f"{each.name} ({each.state})" for each in skills if each.state not in ("ready", "unscanned")]:
             names = ", ".join(withheld[:5]) + f" and {len(withheld) - 5} more" * (len(withheld) > 5)
-            self._tell(f"Skills that are not loaded: {names}. To review them: herma skills trust")
+            self._session.notify_once(f"Skills that are not loaded: {names}. To review them: herma skills trust")
         return "\n".join(lines.values())
 
     def view(self, name: str, path: str = "") -> str:
@@ -131,7 +130,7 @@ class Skills:
             bundle = Bundle.read(skill.folder)
             if skill.record is None or skill.record.sha256 == bundle.sha256:
                 return skill, bundle
-        self._tell(f"The skill {skill.name} is not loaded. To review it: herma skills trust {skill.name}")
+        self._session.notify_once(f"The skill {skill.name} is not loaded. Review it: herma skills trust {skill.name}")
         raise HermaError(f"The skill {name} cannot be used until the operator has reviewed it as it is now.")
 
     def _objections(self, bundle: Bundle, name: str) -> list[Finding]:
@@ -190,11 +189,6 @@ class Skills:
             if not self._guard.run(command, stdin=os.fsencode(values[name]) + b"\0").exit_code:
                 self._passed.add(name)
         if values.keys() - agreed:
-            self._tell(f"To give the skill {skill.name} its variables: herma skills trust {skill.name}")
+            self._session.notify_once(f"To give the skill {skill.name} its variables: herma skills trust {skill.name}")
         missing = [name for name in wanted if name not in self._passed]
         return f"These variables are not available to commands: {', '.join(missing)}." if missing else ""
-
-    def _tell(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
-            self._session.notify(message)
