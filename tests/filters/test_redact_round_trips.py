@@ -52,6 +52,11 @@ def test_a_stream_gives_the_same_however_it_is_split(text, sizes):
     assert streamed(text.encode(errors="surrogatepass"), sizes) == expected
 
 
+def test_a_later_line_does_not_decide_what_an_earlier_one_shows():
+    text = f'apikey: = {fill("<m16>", random.Random(3))}"\nfc-17523'
+    assert streamed(text.encode(), [1]) == REDACTOR.redact(text).encode()
+
+
 def test_lines_seen_alone_or_numbered_are_restored():
     for text in [*SAMPLES[::3], KEY]:
         file = f"# settings\n{text}\nend\n"

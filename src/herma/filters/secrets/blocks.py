@@ -19,7 +19,7 @@ _VALUE = rf"""(?x)
 _OWNER = rf"""(?xs) .* (?:
     (?:[Nn]ame|[Kk]ey) (?:{QUOTE})? \ *[:=>]\ * (?:{QUOTE})? ([\w./-]+)   # name: DB_PASSWORD
   | \b([\w.-]++) (?:{QUOTE})? (?: :?\ \{{ | :\r?\n )                      # variable "db_password" {{
-  | \}} | \n\n                                                            # nothing, after a block's end
+  | \}} | \n\n | \x01                                                     # nothing, after a block or a secret
 )"""
 _ENTRY_IN_BASE64 = r"""[\w.-]+: +(?=["']?([A-Za-z0-9+/]{12,}+={0,2})?)"""
 _MEMBER = r"""["']?([\w.@-]+)["']?: +["']?([^\s"']{8,200})["']?,?\s*$"""

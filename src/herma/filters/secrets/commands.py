@@ -38,7 +38,7 @@ _READS_A_PASSWORD = (
     "secrets create",
     "kinit",
 )
-_ECHOED = r"""(?:echo|printf) (?:-n |["']%s["'] )?["']?(?:[\w.-]+:)?([^\x00-\x20"']+)["']? ?\|[^|]*$"""
+_ECHOED = r"""(?:echo|printf) (?:-n |["']%s["'] )?["']?(?:[\w.-]+:)?([^\x00-\x20"']+)["']? ?\|[^|\r]*$"""
 
 
 def _after_flag(data: bytes, match: Match) -> Sequence[Span]:

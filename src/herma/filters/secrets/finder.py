@@ -21,8 +21,8 @@ _AS_RUNS = bytes(ord("a" if bytes((byte,)).isalnum() or byte in b"+/_-" else " "
 _LONG_RUN = b"a" * 27
 _ORDINARY_RUN = r"""(?x)
     (?: [a-z_/-]*+ | [A-Z_]*+                                    # a name or a path
-      | (?: [A-Z]*+[a-z]{2,}+[_/-]*+ | (?!) )++                  # in camel case
-      | (?: [A-Za-z\d]{0,10}+[_/-] | (?!) )++ [A-Za-z\d]{0,10}+  # in short pieces
+      | (?: [A-Z]*+[a-z]{2,}+[_/-]*+ |(?!))++                    # in camel case
+      | (?: [A-Za-z\d]{0,10}+[_/-] |(?!))++ [A-Za-z\d]{0,10}+    # in short pieces
       | (?<![.:]) [0-9a-f-]++                                    # a hash or a UUID
     ) (?![\w+/-])
   | sha\d+- | (?<=h1:) | (?<=sha256[:=])                         # a digest in a lock file

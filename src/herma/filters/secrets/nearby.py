@@ -40,8 +40,10 @@ _BELOW = rf"[^\x00-\x1f]{{0,{_ALONG_LINE}}}+{_OPENS}{_NEW_LINE}{_UNLIKE_A_NAME}{
 _NEXT_BELOW = rf",?(?=\r?\n[ \t-]){_NEW_LINE}(?![\w.-]+=[^=]){_ALONE}"
 # The next of a list, or what a value was changed to.
 _NEXT = rf"""["']?(?:{_NEXT_BELOW}|(?:, ?| -> )["']({_WORD_BYTE}{{8,}}+)["'](?!:))"""
-# For a rule's pattern: whether it is worth looking.
-MAY_FOLLOW = rf"(?=[^\r\n\d]{{0,{_ALONG_LINE}}}+\d|{_BELOW})"
+_DIGIT_FOLLOWS = rf"(?=[^\r\n\d]{{0,{_ALONG_LINE}}}+\d)"
+_ONLY_BELOW = f"(?P<only_below>)(?={_BELOW})"
+# The end of a rule's pattern, for `after_name`: whether it is worth looking.
+MAY_FOLLOW = f"(?:{_DIGIT_FOLLOWS}|{_ONLY_BELOW})"
 
 # These are matched against the text between a name and a value.
 _EARLIER_ARGUMENT = r"""(["'])[\w@.-]+\1,"""
@@ -84,9 +86,10 @@ _TAKE_A_KEY = (
 )
 
 
-def after_name(data: bytes, start: int, holds: Holds) -> Sequence[Span]:
+def after_name(data: bytes, match: Match, start: int, holds: Holds) -> Sequence[Span]:
     """The first secret on the rest of the line, or alone on the line below."""
-    line = line_after(data, start, _ALONG_LINE + 2 * JUDGED)
+    # A line below must not decide what is masked on this one, which a stream has already released.
+    line = line_after(data, start, _ALONG_LINE + 2 * JUDGED) if match["only_below"] is None else b""
     for word in regex(_WORD).finditer(data, start, start + len(line)):
         between = data[start : word.start()]
         if len(between) > _ALONG_LINE or BLANK in between:
@@ -143,11 +146,11 @@ def _is_claimed(between: bytes) -> bool:
 
 
 def _password_follows(data: bytes, match: Match) -> Sequence[Span]:
-    return after_name(data, match.end(), PASSWORD)
+    return after_name(data, match, match.end(), PASSWORD)
 
 
 def _key_follows(data: bytes, match: Match) -> Sequence[Span]:
-    return after_name(data, match.end(), SECRET)
+    return after_name(data, match, match.end(), SECRET)
 
 
 def _long_token(data: bytes, match: Match) -> Sequence[Span]:
@@ -174,9 +177,8 @@ def _long_token(data: bytes, match: Match) -> Sequence[Span]:
 
 @cache
 def rules() -> list[Rule]:
-    by_position = (
-        rf"(?>[\x80-\xff]{{1,40}}|[\w.-]{{0,40}})(?:{MAY_FOLLOW}|(?=[^\r\n]{{0,{_ALONG_LINE}}}?{_CASES_JUMP}))"
-    )
+    rest_of_cue = r"(?>[\x80-\xff]{1,40}|[\w.-]{0,40})"
+    by_position = rf"{rest_of_cue}(?:{_DIGIT_FOLLOWS}|(?=[^\r\n]{{0,{_ALONG_LINE}}}?{_CASES_JUMP})|{_ONLY_BELOW})"
     password_cues = [*any_case(_TAKE_A_PASSWORD.split("|")), *_TAKE_A_PASSWORD_IN_CAPITALS]
     return [
         Rule(password_cues, by_position, _password_follows),

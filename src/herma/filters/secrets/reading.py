@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from herma.filters.secrets.names import Holds
-from herma.filters.secrets.rule import Span, regex
+from herma.filters.secrets.rule import BLANK, Span, regex
 from herma.filters.secrets.values import JUDGED, is_credential
 
 # Also inside a JSON string, or in HTML.
@@ -38,7 +38,8 @@ def read_value(data: bytes, start: int, holds: Holds, literal: bool, ending: str
     limit = start + JUDGED
     end = _end(data, ending, start, limit)
     value = data[start:end] if opening else _without_punctuation(data[start:end])
-    if not is_credential(value, holds, literal):
+    # What runs into a hidden secret was judged together with it.
+    if data.startswith(BLANK, end) or not is_credential(value, holds, literal):
         return ()
     return ((start, _end(data, ending, start, len(data)) if end == limit else start + len(value)),)
 

@@ -46,7 +46,7 @@ _SETTING = rf"""(?x)
         (?: {_ASSIGNMENT}
           | (?P<comma> {QUOTE},\ ? | \( ) (?={QUOTE})
           | (?P<tag> (?:["']|\ [\w:]+="[^"\n]{{0,120}}")? > (?:<!\[CDATA\[)? )
-          | (?P<space> [ \t]++ (?:is:?\ |\|\ +)?+ ) (?![A-Za-z][a-z]{{0,10}}+[.,:;)]?\s)    # but no next word in prose
+          | (?P<space> [ \t]++ (?>is:?\ |\|\ +|) ) (?![A-Za-z][a-z]{{0,10}}+[.,:;)]?\s)    # but no next word in prose
         )
         (?!{_PLAINLY_NO_VALUE}) (?= [^\x00-\x20]{{6}} | {QUOTE}[^\x00-\x1f]{{6}} )
       | [:=]\ *+ (?P<phrase>{_BARE_PHRASE})
@@ -85,7 +85,7 @@ def _setting(data: bytes, match: Match) -> Sequence[Span]:
     elif how == "phrase" and holds == PASSWORD:
         found = (match.span(how),)
     if not found:
-        return nearby.after_name(data, name_end, holds)
+        return nearby.after_name(data, match, name_end, holds)
     # Only a quoted value can be the first of several.
     return (
         nearby.continued(data, found, holds)

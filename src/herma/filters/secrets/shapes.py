@@ -142,7 +142,7 @@ _AS_ALTERNATIVES = str.maketrans({" ": "|", ".": r"\.", "$": r"\$", "|": r"\|"})
 # These count even in the middle of a word.
 _UNMISTAKABLE = ("ghp_", "xoxa-", "sk_live_", "AIza", "glpat-", "dop_v1_", "whsec_", "shpat_", "AGE-SECRET")
 _LABELLED_BODY = rf"""(?x)
-    (?:(?<=\\)n|(?<=%)[0-9][0-9A-F])?+                          # the end of an escape
+    (?>(?<=\\)n|(?<=%)[0-9][0-9A-F]|)                           # the end of an escape
     (?P<label> [a-z][a-z0-9]{{1,11}}[_-] (?:[A-Za-z0-9]{{1,10}}[_-]){{0,2}} )
     (?=[a-z]*[A-Z0-9]{_ALNUM}{{12}}) (?P<body> {_ALNUM}{{24,}}{_URL64}* )
 """
