@@ -5,7 +5,7 @@ from functools import cache
 
 from herma.filters.secrets.names import PASSWORD
 from herma.filters.secrets.reading import read_value
-from herma.filters.secrets.rule import Match, Rule, Span, line_before, regex
+from herma.filters.secrets.rule import BLANK, Match, Rule, Span, line_before, regex
 from herma.filters.secrets.values import JUDGED, is_credential, is_evident_password, is_token
 
 # A flag, and the programs for which it gives a password or a key.
@@ -58,7 +58,7 @@ def _after_flag(data: bytes, match: Match) -> Sequence[Span]:
 
 def _after_user(data: bytes, match: Match) -> Sequence[Span]:
     """`curl -u name:password`, unlike `docker run -u user:group`."""
-    if not match[2]:
+    if not match[2] and not data.startswith(BLANK, match.end()):
         return (match.span(1),) if is_token(match[1][:JUDGED]) else ()
     return (match.span(2),) if is_credential(match[2][:JUDGED], PASSWORD, False) else ()
 
