@@ -100,6 +100,7 @@ def test_the_command_prints_what_it_cannot_do(herma, tmp_path):
     (folder / "METADATA").write_text("Name: herma\nVersion: 1\n")
     done = herma("update", "--dry-run", env={"PYTHONPATH": str(tmp_path)})
     assert (done.returncode, "install 'herma @ URL'" in done.stdout) == (1, True)
+    assert "To upgrade by hand:\n" in done.stdout
 
 
 def test_an_extra_is_added_by_the_same_installer_from_the_same_branch(plan, tmp_path, monkeypatch):

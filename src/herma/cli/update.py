@@ -21,7 +21,7 @@ def update(ctx: click.Context, dry_run: bool) -> None:
     installed = distribution("herma")
     plan = plan_update(installed)
     lines = [f"Herma {installed.version}" + (f", from {plan.source}" if plan.source else "")]
-    lines += [f"Herma cannot upgrade itself. {plan.obstacle} Then run:"] * bool(plan.obstacle)
+    lines += [f"Herma cannot upgrade itself. {plan.obstacle} To upgrade by hand:"] * bool(plan.obstacle)
     lines += [f"  {shlex.join(command)}" for command in plan.commands]
     click.echo(visible(Redactor(os.urandom(32)).redact("\n".join(lines))))
     if plan.obstacle:
