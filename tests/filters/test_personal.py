@@ -1,22 +1,29 @@
+import re
+
 import pytest
 
-from herma.filters.personal import hash_user_id, remove_personal_data
+from herma.filters.personal import hash_user_id, rules
+from herma.filters.secrets.redactor import Redactor
+
+
+def masked(text):
+    return re.sub(r"\[REDACTED:\w+\]", "*", Redactor(b"key", secrets=False, extra=rules()).redact(text))
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Sam <sam.o'neil+news@mail.example.co.uk>.", "Sam <[REDACTED email]>."),
-        ("mailto:zoë@example.com, 'b@example.org'", "mailto:[REDACTED email], '[REDACTED email]'"),
-        ("call +44 20 7946 0958 today", "call [REDACTED phone] today"),
-        ("+14155552671 2024 report", "[REDACTED phone] 2024 report"),
-        ("+1 (415) 555-2671.", "[REDACTED phone]."),
-        ("(415) 555-2671 or 415-555-2671", "[REDACTED phone] or [REDACTED phone]"),
-        ("phone: 030 1234567", "phone: [REDACTED phone]"),
+        ("Sam <sam.o'neil+news@mail.example.co.uk>.", "Sam <*>."),
+        ("mailto:zoë@example.com, 'b@example.org'", "mailto:*, '*'"),
+        ("call +44 20 7946 0958 today", "call * today"),
+        ("+14155552671 2024 report", "* 2024 report"),
+        ("+1 (415) 555-2671.", "*."),
+        ("(415) 555-2671 or 415-555-2671", "* or *"),
+        ("phone: 030 1234567", "phone: *"),
     ],
 )
 def test_personal_data_is_removed(text, expected):
-    assert remove_personal_data(text) == expected
+    assert masked(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -31,7 +38,7 @@ def test_personal_data_is_removed(text, expected):
     ],
 )
 def test_look_alikes_stay(text):
-    assert remove_personal_data(text) == text
+    assert masked(text) == text
 
 
 def test_user_ids_are_stable_for_one_key_only():

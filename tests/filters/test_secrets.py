@@ -15,6 +15,16 @@ ORDINARY = """\
 needsApiKey: provider.isRemote,
 curl -H "Authorization: Bearer $SERVICE_TOKEN" "$BASE/items"
 max_tokens: 4096
+sudo mkdir -p $javaUsrLib
+find / -perm -u+rw,g+r,o+r
+date -u +%Y-%m-%dT%H:%M:%SZ
+export PGPASSWORD=$(pwgen 20 1)
+pass=$(LC_CTYPE=C tr -cd a-z)
+mutation ($password: String! $email: String!)
+systemd-cryptenroll --password path/to/luks2_device
+_TOKEN: Final[str] = rf"[{_TCHAR}]+"
+podman run --userns=auto:size=65536 image
+guest-0:*:20119552:65534:guest-0:/:/usr/sbin/nologin
 commit 9fceb02d0ae598e95dc970b74767f19372d61af8
 9fceb02d0ae598e95dc970b74767f19372d61af8 Fix the token parser
 api_key = os.environ["OPENAI_API_KEY"]

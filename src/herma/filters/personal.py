@@ -4,8 +4,7 @@ from _blake2 import blake2s
 from collections.abc import Sequence
 from functools import cache
 
-from herma.filters.secrets.finder import Finder
-from herma.filters.secrets.rule import Match, Rule, Span, any_case, decode, encode, regex
+from herma.filters.secrets.rule import Match, Rule, Span, any_case, encode, regex
 
 _LETTER = r"A-Za-z\xc3-\xdf\x80-\xbf"
 _DOMAIN = rf"@(?:[{_LETTER}0-9-]{{1,63}}\.){{1,8}}([A-Za-z]{{2,24}})\b"
@@ -23,17 +22,6 @@ def hash_user_id(key: bytes, user_id: str) -> str:
     """Stable for one key. Without the key, ids cannot be tried one by one to find the person."""
     digest = blake2s(encode(user_id), key=blake2s(key).digest(), digest_size=8, person=b"user")
     return f"user_{digest.hexdigest()}"
-
-
-def remove_personal_data(text: str) -> str:
-    """For text that is never written back. A `Redactor` with these `rules` gives placeholders that can be."""
-    data = encode(text)
-    output: list[bytes] = []
-    position = 0
-    for start, end in _finder().spans(data):
-        output += (data[position:start], b"[REDACTED email]" if b"@" in data[start:end] else b"[REDACTED phone]")
-        position = end
-    return decode(b"".join((*output, data[position:])))
 
 
 def _email(data: bytes, match: Match) -> Sequence[Span]:
@@ -80,11 +68,6 @@ def _national(data: bytes, match: Match) -> Sequence[Span]:
 def _north_american(data: bytes, match: Match) -> Sequence[Span]:
     number = regex(_NORTH_AMERICAN + r"\Z").search(data, max(match.start() - 12, 0), match.end())
     return _national(data, number) if number else ()
-
-
-@cache
-def _finder() -> Finder:
-    return Finder(rules())
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from herma.config.files import ensure_private_dir, read_bytes, write_atomically
+from herma.config.files import read_bytes, write_atomically
 from herma.config.home import CONFIG_FILE
 from herma.config.loading import Config, saved_settings
 from herma.filters.environment import is_secret_name
@@ -178,17 +178,12 @@ def _load_key(profile_dir: str) -> bytes:
     try:
         if len(key := read_bytes(path) or b"") == _KEY_BYTES:
             return key
-        import fcntl
+        from herma.config.locking import locked
 
-        ensure_private_dir(profile_dir)
-        folder = os.open(profile_dir, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+        with locked(profile_dir):
             if len(key := read_bytes(path) or b"") != _KEY_BYTES:
                 write_atomically(path, key := os.urandom(_KEY_BYTES))
             return key
-        finally:
-            os.close(folder)
     except (OSError, HermaError):
         # Secrets are hidden all the same. Only the placeholders differ from one session to the next.
         return os.urandom(_KEY_BYTES)

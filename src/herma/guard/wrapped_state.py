@@ -18,6 +18,7 @@ from herma.backends.inside import files
 from herma.backends.removal import remove_tree
 from herma.config.files import ensure_private_dir, read_bytes, write_atomically
 from herma.config.loading import Config
+from herma.config.locking import try_lock
 from herma.guard.programs import agent_can_write
 from herma.model import HermaError
 
@@ -55,7 +56,7 @@ def copied(state: State, folder: str) -> Iterator[None]:
     """Sessions in one project share the copy. It is refreshed and tidied only while none of them runs."""
     ensure_private_dir(folder)
     with open(f"{folder}.lock", "w") as lock:
-        if _is_alone(lock.fileno()):
+        if try_lock(lock.fileno()):
             _carry_back(state, folder)  # The last session may have been killed.
             _refresh(state, folder)
         fcntl.flock(lock, fcntl.LOCK_SH)
@@ -63,18 +64,10 @@ def copied(state: State, folder: str) -> Iterator[None]:
             yield
         finally:
             _carry_back(state, folder)
-            if _is_alone(lock.fileno()):
+            if try_lock(lock.fileno()):
                 for name, own in (*state.logins.items(), *state.settings.items()):
                     if os.path.exists(own):
                         _clear(folder, name)
-
-
-def _is_alone(lock: int) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _clear(folder: str, name: str) -> str:

@@ -27,6 +27,7 @@ _PROGRAMS = {
 # A command may be typed out, or be a list of strings.
 _BEFORE_A_WORD = " '\""
 _AFTER_A_FLAG = r"""(?>["'], ?|[ =]|)"""
+_USER_FLAG = r"(?:-[uUa](?!-)|--(?:proxy-user|user|auth)(?![\w-]))"
 _NAMES_A_USER = r" (?:-[uU]|--user(?:name)?)[ =]?\S"
 _READS_A_PASSWORD = (
     "--password-stdin",
@@ -91,7 +92,7 @@ def rules() -> list[Rule]:
                 for flag in ("-u", "-U", "-a ", "--user", "--proxy-user", "--auth")
                 for before in _BEFORE_A_WORD
             ],
-            rf""".(?:-[uUa]|--(?:proxy-)?user|--auth)(?!-){_AFTER_A_FLAG}["']?([\w.@+=${{}}/\\-]*+)[:%,]([^\x00-\x20"']*+)""",
+            rf""".{_USER_FLAG}{_AFTER_A_FLAG}["']?(?![+%,-])([\w.@+=${{}}/\\-]*+)[:%,]([^\x00-\x20"']*+)""",
             _after_user,
         ),
         Rule(['user = "'], r'user = "([\w.@-]*+):([^\x00-\x20"]*+)', _after_user),  # in `.curlrc`

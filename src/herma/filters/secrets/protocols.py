@@ -87,7 +87,7 @@ def rules() -> list[Rule]:
         ),
         Rule(["@tcp(", "@unix("], "", _before_address),
         Rule(["jdbc:oracle:"], r"jdbc:oracle:\w+:\w+/([^\x00-\x20@]{6,128})@", _password),
-        Rule([":5432:", ":*:"], r":(?:5432|\*):[\w*-]+:[\w-]+:([^\x00-\x20]+)", _password),
+        Rule([":5432:", ":*:"], r":(?:5432|\*):[\w*-]+:[\w-]+:(?!\S*:/)([^\x00-\x20]+)", _password),
         Rule(["]:587", "]:465"], r"\]:\d+[ \t]+[\w.@+-]+:([^\x00-\x20]+)", _password),
         Rule(
             [f"{name}=" for name in signatures],

@@ -49,20 +49,24 @@ _PASSWORD_HASH = r"\$(?:[156y]|2[abxy]|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|pbk
 _ESCAPES_OR_REGEX = r"""(?x)
     \\x[0-9a-fA-F]{2}.*\\x | \\u[0-9a-fA-F]{4} | &\#\d+
   | ^/\^ | \(\?[:P=!<i] | \[\^ | \[(?:a-z|A-Z|0-9) | \\[sdw][+*] | a-zA-Z | A-Za-z
+  | \\f[BIRP].*\\f[RP] | \\&\.    # the source of a manual page
 """
 
 _TEMPLATE_FIELD = r"""(?x)
     [$#%]\{[\w.\s]+[}:\[(|] | \$\(\w+[\ )]     # ${NAME}, $(command)
   | \{\{.*\}\} | \{% | <%[=\ ]                 # Jinja, ERB
-  | %\(\w+\)s | \{[a-z_]{3,}[}.(\[!:]          # Python
+  | %\(\w+\)s | \{[a-z_]{3,}[}.(\[!:] | \{[A-Z_]{4,}\}    # Python
 """
 _VARIABLE = r"""(?x) \\* (?:
     \$[A-Z_][A-Z0-9_]* | \$\d | %[A-Z0-9_]+% | @[A-Z0-9_]+@ | __\w+__    # shells and build tools
+  | \$[a-z]{2,}+(?:[A-Z_][a-z]{2,}+){0,5}\d?                              # $dbPassword
+  | \$\((?:[a-z][a-z\d_-]*+|[A-Z_]++=\w*)                                 # the first word of a substitution
   | %[sdrv] | \{\w*\} | <[A-Za-z_\ -]+> | <?\|[\w.-]+\|>?                # format strings, manuals and prompts
   | \+[a-z][\w.]+\).*                                                    # joined to a string in code
 ) \\*"""
 _PATH_OR_NUMBERS = (
-    r"(?:/[a-z.][a-z._-]{1,12}|/Users)/|[A-Z]:\\+[A-Za-z][a-z]{2}|\d{4}-\d\d-\d\d|v?\d+\.\d+\.\d|\w+:x:\d"
+    r"(?:/[a-z.][a-z._-]{1,12}|/Users|[a-z]{3,}/[a-z]{2,})/|[A-Z]:\\+[A-Za-z][a-z]{2}"
+    r"|\d{4}-\d\d-\d\d|v?\d+\.\d+\.\d|\w+:x:\d"
 )
 _FILE_ENDING = r"\.(?:pem|key|json|txt|ya?ml|p12|pfx|jks|crt|pub|gpg|html?|[jt]sx?|py|png|zip|war|jar|gz|com|org|net)$"
 
@@ -74,6 +78,7 @@ _PLAINLY_CODE = r"""(?x)
   | [!\d.]+[,}](?:[A-Za-z_$]+:|["\]])                        # minified objects
   | [a-z](?:\}|,[a-z]\w+:) | \{[a-z]\w+: | \(\) | \[\]
   | [\w.]+(?:Private|Secret|Public)Key\w*\W*$                # a type
+  | \[?(?:String|ID|Int|Float|Boolean)!\]?!?$                # one of GraphQL's
 """
 _EXPRESSION = r"""(?x)
     [!&*(\[{+$-]{0,2} (?P<name>[A-Za-z_][\w$]*)
