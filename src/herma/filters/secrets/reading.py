@@ -8,8 +8,9 @@ from herma.filters.secrets.values import JUDGED, is_credential
 
 # Also inside a JSON string, or in HTML.
 QUOTE = r"""(?:\\{0,3}["'`]|&quot;|\\u002[27])"""
+_WRAPPER = r"(?:\[\]byte|(?:new )?[\w:.]{0,20}(?:[Ss]tr|String|Secret|[Ff]rom|Some|new))\("
 # A string's opening, after a prefix such as `b`, or inside a wrapper such as `String::from(` or `[]byte(`.
-STRING_START = rf"(?:[bfr]{{1,2}}|[uL@\[]|(?:\[\]byte|(?:new )?[\w:.]{{0,20}}(?:[Ss]tr|String|Secret|[Ff]rom|Some|new))\()?({QUOTE})"
+STRING_START = rf"(?:[bfr]{{1,2}}|[uL@\[]|{_WRAPPER})?({QUOTE})"
 
 BARE_END = r"""(?x) (?=\W|$) (?:
     [\x00-\x20\x7f] | $
