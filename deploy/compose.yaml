@@ -1,5 +1,5 @@
 # Herma's gateway in a container:  docker compose -f deploy/compose.yaml up --build -d
-# It publishes no port and is given no engine socket. See docs/docker.md.
+# It publishes no port and is given no engine socket. See docs/hosting.md.
 name: herma
 services:
   herma:
