@@ -2,6 +2,8 @@ import ast
 import re
 from pathlib import Path
 
+from herma.guard.catalogue import all_rules
+
 SOURCE = Path(__file__).parent.parent / "src" / "herma"
 EFFECTS = {"subprocess", "socket", "sqlite3", "shutil", "httpx2", "urllib.request", "http.client"}
 
@@ -39,3 +41,10 @@ def test_a_possessive_group_ends_in_a_branch_that_fails():
     unsafe = re.compile(r"(?<!\\)(?<!\[\()(?<!\|\(\?!\))\)(?:[*+?]|\{+[0-9,]+\}+)\+")
     assert unsafe.search("(?:ab)*+") and not unsafe.search("(?:ab|(?!))*+")
     assert [path.name for path in SOURCE.rglob("*.py") if unsafe.search(path.read_text())] == []
+
+
+def test_every_rule_can_be_explained():
+    source = "".join(path.read_text() for path in SOURCE.rglob("*.py"))
+    declared = set(re.findall(r'\bRule\(\s*"([a-z]+\.[a-z-]+)",\s*Verdict', source))
+    assert len(declared) > 50
+    assert declared - all_rules().keys() == set()
