@@ -1,5 +1,6 @@
 import json
 import os
+import select
 import socket
 import ssl
 import threading
@@ -273,6 +274,44 @@ def test_a_name_is_dialled_at_the_vetted_address_and_never_at_metadata(server, m
         with pytest.raises(HermaError, match="Cannot use the model endpoint"):
             model(settings=f"model: {{base_url: 'http://{host}/v1', default: m}}").complete(HELLO)
     assert dialled == ["10.1.2.3"]
+
+
+def test_https_goes_through_the_proxy_and_plain_http_never_does(server, model, tmp_path, monkeypatch):
+    """The resolver and the dialer are mocks here too."""
+    authority, context, heard = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    authority.issue_cert("models.test").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    names, dialled, real = {"models.test": "10.1.2.3", "127.0.0.1": "127.0.0.1"}, [], dialer.open_socket
+
+    def dial(address, deadline, port):
+        dialled.append(address)
+        return real("127.0.0.1", deadline, port)
+
+    def tunnel():
+        with proxy.accept()[0] as near, real("127.0.0.1", time.monotonic() + 30, secure.port) as far:
+            heard.append(near.recv(4096))
+            near.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            while data := (ready := select.select([near, far], [], [])[0][0]).recv(65536):
+                (far if ready is near else near).sendall(data)
+
+    def ask(url):
+        return model(settings=f"model: {{base_url: '{url}/v1', default: m}}").complete(HELLO).text
+
+    with ScriptedModel(tls=context) as secure, socket.create_server(("127.0.0.1", 0)) as proxy:
+        threading.Thread(target=tunnel, daemon=True).start()
+        monkeypatch.setattr(socket, "getaddrinfo", lambda host, port, *_: [(2, 1, 6, "", (names[host], port))])
+        monkeypatch.setattr(dialer, "open_socket", dial)
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        monkeypatch.setenv("OPENAI_API_KEY", key := new_key())
+        monkeypatch.setenv("no_proxy", "other.test")
+        for name in ("https_proxy", "http_proxy"):
+            monkeypatch.setenv(name, f"http://me:word@127.0.0.1:{proxy.getsockname()[1]}")
+        assert ask("https://models.test") == ask(f"http://models.test:{server.port}") == "Done."
+        monkeypatch.setenv("no_proxy", "models.test")
+        assert ask(f"https://models.test:{secure.port}") == "Done."
+    assert dialled == ["127.0.0.1", "10.1.2.3", "10.1.2.3"]
+    assert heard[0].startswith(b"CONNECT 10.1.2.3:443 ") and b"Basic " in heard[0] and key.encode() not in heard[0]
+    assert secure.requests[0].key == key and "proxy-authorization" not in secure.requests[0].headers
 
 
 def test_tls_is_verified(server, model, tmp_path, monkeypatch):

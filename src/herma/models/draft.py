@@ -44,6 +44,7 @@ class Draft:
         self.cut_short = ""
         self._on_text = on_text
         self._text: list[str] = []
+        self._passed = 0
         self._calls: list[_Call] = []
         self._open_calls: dict[object, _Call] = {}
         self._thought: list[str] = []
@@ -55,6 +56,11 @@ class Draft:
         if text:
             self._count(text)
             self._text.append(text)
+
+    def pass_on(self) -> None:
+        """Before each wait. Text that came together goes on together, so a reader that falls behind pays less."""
+        text, self._passed = "".join(self._text[self._passed :]), len(self._text)
+        if text:
             self._on_text(text)
 
     def add_thought(self, field: str, text: str) -> None:
@@ -89,6 +95,7 @@ class Draft:
         self._count(f"{name}{piece}{signature or ''}")
 
     def finish(self) -> Completion:
+        self.pass_on()
         calls: dict[str, ToolCall] = {}
         signatures: dict[str, Any] = {}
         for call in self._calls:

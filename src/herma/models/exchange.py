@@ -5,7 +5,6 @@ environment, and join the pieces of a stream only as their own provider cuts the
 """
 
 from collections.abc import Callable
-from contextlib import closing
 from types import ModuleType
 
 import httpx2
@@ -18,7 +17,7 @@ from herma.models.draft import MOST_CHARACTERS, Draft, Unusable, too_long
 from herma.models.endpoints import Endpoint
 from herma.models.failures import Passing, Rejected
 from herma.models.messages import Completion, Prompt
-from herma.models.stopping import CURRENT, Stop
+from herma.models.stopping import Stop
 from herma.models.transport import post
 
 _MOST_BYTES = 4 * MOST_CHARACTERS
@@ -31,9 +30,10 @@ def exchange(
     protocol = anthropic_protocol if endpoint.is_anthropic else openai_protocol
     settings, draft, model = config.settings.model, Draft(on_text), f"The model at {endpoint.base_url}"
     stop.check()
-    token = CURRENT.set(stop)
     try:
-        with closing(post(config, protocol.request(endpoint, key, prompt, settings.max_tokens))) as response:
+        with post(
+            config, protocol.request(endpoint, key, prompt, settings.max_tokens), stop, draft.pass_on
+        ) as response:
             _read(response, protocol, draft)
     except httpx2.ConnectError as error:
         raise Passing(f"{model} cannot be reached ({error}).") from None
@@ -47,7 +47,6 @@ def exchange(
     except Unusable as error:
         raise Passing(f"{model} failed: {error}.") from None
     finally:
-        CURRENT.reset(token)
         stop.check()  # A call that is stopped fails in any of these ways.
     if not draft.is_whole:
         raise Passing(f"{model} failed: its answer broke off.")

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 
 from herma.model import HermaError
 
@@ -54,7 +53,3 @@ class Stop:
             yield
         finally:
             self._socket = None
-
-
-CURRENT: ContextVar[Stop] = ContextVar("stop")
-"""Connections are shared, so each read learns here whose call it serves."""

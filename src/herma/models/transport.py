@@ -4,8 +4,9 @@ import select
 import socket
 import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +20,7 @@ from herma.config.schema import Settings
 from herma.config.schema.network import Network
 from herma.model import HermaError
 from herma.models.messages import Request
-from herma.models.stopping import CURRENT
+from herma.models.stopping import Stop
 from herma.net.dialer import Dialer, describe
 from herma.net.urls import UrlPolicy
 
@@ -28,6 +29,15 @@ _IDLE_CONNECTIONS = 32
 _IDLE_SECONDS = 30
 _ROUTING_VARIABLES = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _HEADERS = {"content-type": "application/json", "accept": "application/json", "user-agent": "herma"}
+
+
+class _Call(Struct, frozen=True):
+    stop: Stop
+    before_read: Callable[[], object]
+
+
+_CALL: ContextVar[_Call] = ContextVar("call")
+"""Connections are shared, so each read learns here whose call it serves."""
 
 
 class _Route(Struct, frozen=True):
@@ -45,14 +55,19 @@ class _Route(Struct, frozen=True):
         return cls(environ, config.settings.network.proxy_resolves_names)
 
 
-def post(config: Config, request: Request) -> httpx2.Response:
-    """Returns once the headers have come. The caller reads and closes the answer."""
+@contextmanager
+def post(config: Config, request: Request, stop: Stop, before_read: Callable[[], object]) -> Iterator[httpx2.Response]:
+    """Gives the answer once its headers have come."""
     timeouts = {"timeout": httpx2.Timeout(config.settings.model.timeout).as_dict()}
     content, headers = msgspec.json.encode(request.body), _HEADERS | request.headers
     sent = httpx2.Request("POST", request.url, headers=headers, content=content, extensions=timeouts)
-    response = _transport(_Route.to(request.url, config)).handle_request(sent)
-    response.request = sent
-    return response
+    token = _CALL.set(_Call(stop, before_read))
+    try:
+        with closing(_transport(_Route.to(request.url, config)).handle_request(sent)) as response:
+            response.request = sent
+            yield response
+    finally:
+        _CALL.reset(token)
 
 
 @lru_cache(maxsize=16)
@@ -80,7 +95,7 @@ class _VettedNetwork(httpcore2.NetworkBackend):
     def connect_tcp(
         self, host: str, port: int, timeout: float | None = None, local_address: Any = None, socket_options: Any = None
     ) -> httpcore2.NetworkStream:
-        seconds = CURRENT.get().within(_CONNECT_SECONDS)
+        seconds = _CALL.get().stop.within(_CONNECT_SECONDS)
         deadline = time.monotonic() + seconds
         vetted = self._policy.check_destination(host, port, own_call=True, timeout=seconds)
         if not vetted.allowed:
@@ -97,6 +112,7 @@ class _Stream(httpcore2.NetworkStream):
         self._dialer = dialer
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        _CALL.get().before_read()
         with _as(httpcore2.ReadError, httpcore2.ReadTimeout), self._waiting(timeout):
             return self._socket.recv(max_bytes)
 
@@ -110,7 +126,7 @@ class _Stream(httpcore2.NetworkStream):
     def start_tls(
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
     ) -> httpcore2.NetworkStream:
-        deadline = time.monotonic() + CURRENT.get().within(_CONNECT_SECONDS)
+        deadline = time.monotonic() + _CALL.get().stop.within(_CONNECT_SECONDS)
         with _as(httpcore2.ConnectError):
             return _Stream(self._dialer.secure(self._socket, server_hostname or "", deadline), self._dialer)
 
@@ -124,7 +140,7 @@ class _Stream(httpcore2.NetworkStream):
         return bool(poll.poll(0))
 
     def _waiting(self, timeout: float | None) -> Any:
-        return CURRENT.get().waiting_on(self._socket, timeout or _CONNECT_SECONDS)
+        return _CALL.get().stop.waiting_on(self._socket, timeout or _CONNECT_SECONDS)
 
 
 @contextmanager
