@@ -185,3 +185,19 @@ def test_the_driver_gets_none_of_hermas_environment(sites, configure, workspace,
         (driver,) = [pid for pid in children if b"run-driver" in Path(f"/proc/{pid}/cmdline").read_bytes()]
         environ = Path(f"/proc/{driver}/environ").read_text()
     assert "PATH=" in environ and value not in environ
+
+
+@pytest.mark.heavy
+def test_an_interrupt_does_not_wait_for_the_browsers_start(sites, configure, workspace, home):
+    sites[0].pages["/"] = "<p>Fine"
+    (slow := home / "slow").write_text(
+        f'#!/bin/sh\ntouch {home}/started\nuntil [ -e {home}/go ]; do sleep 0.05; done\nexec chromium "$@"\n'
+    )
+    slow.chmod(0o755)
+    configure(f"{only(sites[0])}browser: {{executable: {slow}}}")
+    with opened("browser", workspace) as session:
+        interrupt_when((home / "started").exists, session.guard)
+        with pytest.raises(HermaError, match=r"^Interrupted"):
+            session.call("browser_navigate", url=sites[0].url)
+        (home / "go").touch()
+        assert "Fine" in session.call("browser_navigate", url=sites[0].url)

@@ -58,7 +58,7 @@ def test_the_allowlist_is_edited_by_hand(hook, workspace, home, herma):
     assert fire(workspace) == "no" and herma("hooks").stdout.startswith("approved")
     assert herma("hooks", "revoke", script).returncode == 0 and fire(workspace) is None
     allowlist.write_text('{"approvals": [')
-    assert "could not be made" in fire(workspace) and "Repair or remove" in herma("hooks").stdout
+    assert "could not be made" in fire(workspace) and "is damaged" in herma("hooks").stdout
 
 
 @pytest.mark.parametrize(

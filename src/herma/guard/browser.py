@@ -6,6 +6,7 @@ import shutil
 import socket
 import tempfile
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from threading import Lock
@@ -76,6 +77,9 @@ class Browser:
         self._guard = guard
         self._session = guard.gate.session
         self._lock = Lock()
+        # Playwright leaves its driver running when its start is cancelled, so a start that nobody waits for any more
+        # runs to its end on this thread, with any closing in line behind it.
+        self._keeper = ThreadPoolExecutor(1, "browser")
         self._stack = ExitStack()
         self._proxy: ProxySettings | None = None
         self._running: tuple[BlockingPortal, Chromium] | None = None
@@ -98,6 +102,10 @@ class Browser:
         return self._guard.admit("\n\n".join(lines), vetted.url)
 
     def close(self) -> None:
+        with self._keeper:
+            self._keeper.submit(self._end)
+
+    def _end(self) -> None:
         self._running = None
         with suppress(Exception):
             self._stack.close()
@@ -120,22 +128,22 @@ class Browser:
             ) from None
         timeout = self._guard.config.settings.browser.timeout
         try:
-            portal, chromium = self._started()
+            portal, chromium = self._guard.gate.result_of(lambda: self._keeper.submit(self._started))
             return self._guard.gate.result_of(lambda: portal.start_task_soon(_visit, chromium, url, timeout))
         except (Interrupted, KeyboardInterrupt):
-            self.close()  # Its page would go on loading.
+            self._keeper.submit(self._end)  # Its page would go on loading.
             raise
         except Error as error:
             line = self._guard.scan(self._guard.redact(error.message.partition("\n")[0])).text[:300]
             raise HermaError(f"The page could not be loaded: {line}") from None
         except TimeoutError:
-            self.close()
+            self._keeper.submit(self._end)
             raise HermaError(f"The page did not load within {timeout:g} s.") from None
 
     def _started(self) -> "tuple[BlockingPortal, Chromium]":
         if self._running and self._running[1].is_connected():
             return self._running
-        self.close()
+        self._end()
         config = self._guard.config
         executable = _find_chromium(config)
         if self._proxy is None:
@@ -148,7 +156,6 @@ class Browser:
         environ = {"PATH": host_environment(config)["PATH"], "HOME": home, "LANG": "C.UTF-8"}
         options = {"loop_factory": partial(_DriverLoop, environ)}
         portal = self._stack.enter_context(start_blocking_portal(backend_options=options))
-        # An interrupt waits for this, since Playwright leaves its driver running when its start is cancelled.
         launch = portal.wrap_async_context_manager(_launched(executable, environ, self._proxy))
         self._running = portal, self._stack.enter_context(launch)
         return self._running

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
@@ -73,7 +74,7 @@ class HookProgram(Struct, frozen=True):
         """With one script, what `sha256sum` prints for it."""
         return hashlib.sha256(b"\0".join(self.scripts.values())).hexdigest()
 
-    def run(self, config: Config, payload: bytes, timeout: float) -> Outcome:
+    def run(self, config: Config, payload: bytes, wait: "Callable[[subprocess.Popen[bytes]], int]") -> Outcome:
         """Runs copies of the scripts, kept where the sandbox cannot see. Nothing that they start outlives the call."""
         ensure_private_dir(config.profile_dir)
         with (
@@ -101,9 +102,7 @@ class HookProgram(Struct, frozen=True):
                 start_new_session=True,
             )
             try:
-                code = process.wait(timeout)
-            except subprocess.TimeoutExpired:
-                raise HermaError(f"it did not finish within {timeout:g} s") from None
+                code = wait(process)
             finally:
                 with suppress(OSError):
                     os.killpg(process.pid, signal.SIGKILL)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -15,6 +16,8 @@ from herma.model import Action, ActionKind, HermaError, Reach, Rule, Verdict
 from herma.store.records import Records
 
 if TYPE_CHECKING:
+    from subprocess import Popen
+
     from herma.guard.hook_programs import HookProgram, Outcome
 
 CONSENT = Rule(
@@ -28,6 +31,7 @@ RULES = (CONSENT,)
 EVENTS = ("on_session_start", "pre_tool_call", "post_tool_call", "on_session_end")
 _BLOCKING_EVENT = "pre_tool_call"
 _LONGEST_REASON = 2000
+_GRACE_SECONDS = 1
 _UNUSABLE = "A check that the operator requires could not be made."
 
 
@@ -145,13 +149,28 @@ class ShellHooks:
         data = json.dumps(redacted(told, session.secrets.redact)).encode() + b"\n"
         try:
             with self._gate.effect(Action(ActionKind.HOOK, f"{hook.event}: {command}")):
-                outcome = program.run(self._config, data, hook.settings.timeout)
+                outcome = program.run(self._config, data, lambda process: self._wait(process, hook.settings.timeout))
         except (HermaError, OSError) as error:
             session.notify(f"The hook {command} failed: {error}")
             return _UNUSABLE
         if outcome.code and hook.event != _BLOCKING_EVENT:
             session.notify(f"The hook {command} exited with {outcome.code}.")
         return session.secrets.redact(_objection(outcome))[:_LONGEST_REASON]
+
+    def _wait(self, process: "Popen[bytes]", timeout: float) -> int:
+        """An interrupt ends only a slow hook, so that a quick one still logs the call that was interrupted."""
+        from concurrent.futures import ThreadPoolExecutor
+        from subprocess import TimeoutExpired
+
+        with suppress(TimeoutExpired):
+            return process.wait(min(timeout, _GRACE_SECONDS))
+        thread = ThreadPoolExecutor(1)
+        try:
+            return self._gate.result_of(lambda: thread.submit(process.wait, max(timeout - _GRACE_SECONDS, 0)))
+        except TimeoutExpired:
+            raise HermaError(f"it did not finish within {timeout:g} s") from None
+        finally:
+            thread.shutdown(wait=False)
 
 
 def _objection(outcome: "Outcome") -> str:
