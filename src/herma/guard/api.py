@@ -55,12 +55,14 @@ class Guard:
         yolo: bool = False,
         on_notice: Callable[[str], object] = print_notice,
         on_progress: Callable[[int, int], None] | None = None,
+        on_output: "OnOutput | None" = None,
         guard_files: tuple[str, ...] = (),
         guest: bool = False,
     ) -> None:
         """With no `approver`, what needs approval is refused. `approvers` limits whose answers count.
 
         `on_notice` gets what the operator should know and a model should not. `on_progress` follows a checkpoint.
+        `on_output` follows each command that `run` is given no listener for.
         `guard_files` are more paths that no command may change. A `guest` is not in charge: their words approve
         nothing, and they get no YOLO, no published ports and, unless those are shared, no MCP servers or credentials.
         """
@@ -73,6 +75,7 @@ class Guard:
         self.gate = Gate(self._session, approver, approvers, yolo or config.yolo)
         self._judging = Judging(self.gate)
         self._on_progress = on_progress
+        self._on_output = on_output
         self._lock = RLock()
         security, network = config.settings.security, config.settings.network
         if (
@@ -166,7 +169,7 @@ class Guard:
         if not isinstance(stdin, bytes | int | None):
             raise HermaError(f"Standard input must be bytes or a descriptor, not {type(stdin).__name__}.")
         with self._using_backend():
-            return self._commands.run(command, timeout, on_output, stdin)
+            return self._commands.run(command, timeout, on_output or self._on_output, stdin)
 
     def transient_paths(self) -> list[str]:
         """What commands have written that ends with the session: in the sandbox's own /tmp, home and settings."""

@@ -18,7 +18,7 @@ from herma.cli.chat.keyboard import Keyboard
 from herma.cli.chat.screen import Screen
 from herma.config.home import local_user
 from herma.config.loading import Config
-from herma.filters.visible import visible
+from herma.filters.visible import strip_controls, visible
 from herma.guard.api import Guard
 from herma.guard.gate import YOLO_WARNING
 from herma.model import Caller, Context, HermaError
@@ -47,6 +47,7 @@ class _Terminal:
         self._starts_in_yolo = yolo
         self._screen = Screen(sys.stdout)
         self._keyboard = Keyboard()
+        self._asking = threading.Lock()
         self.chat = Chat(self._open_guard, resume=resume)
         self._loading = threading.Thread(target=self.chat.agent.model.warm_up, daemon=True)
         keys = KeyBindings()
@@ -95,14 +96,26 @@ class _Terminal:
             yolo=self._starts_in_yolo,
             on_notice=self._screen.notice,
             on_progress=self._show_progress,
+            on_output=self._show_output,
         )
 
     def _approve(self, request: Request) -> Choice | None:
-        status = self._screen.status("")
-        choice = self._keyboard.ask(request)
-        if choice not in (None, Choice.DENY):
-            self._screen.status(status)
-        return choice
+        with self._asking:
+            status = self._screen.status("")
+            choice = self._keyboard.ask(request)
+            if choice not in (None, Choice.DENY):
+                self._screen.status(status)
+            return choice
+
+    def _show_output(self, _stream: str, data: bytes) -> None:
+        """A command's latest line. It may print while a person is asked, and must not write over the question."""
+        text = strip_controls(data.decode(errors="replace"), keep_colours=False)
+        if text.strip() and self._asking.acquire(blocking=False):
+            try:
+                # Again, since controls can split a secret, and the command may have only just made this one.
+                self._screen.status(f"{_RUNNING} {self.chat.agent.guard.redact(text).strip().splitlines()[-1]}")
+            finally:
+                self._asking.release()
 
     def _show_progress(self, done: int, total: int) -> None:
         self._screen.status(f"  checkpoint: {done:,} of {total:,} files" if done < total else _RUNNING)
