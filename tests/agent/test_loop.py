@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from herma.agent import loop
 from herma.agent.loop import Agent
 from herma.agent.trimming import fitted, size_of
 from herma.model import Caller, Context, HermaError
 from herma.models.messages import Message, ToolCall
-from tests.scripted_model import Fail, Say, call
+from tests.guard.opening import interrupt_when
+from tests.scripted_model import Fail, Raw, Say, call
 
 
 def test_a_tool_result_goes_back_to_the_model(server, start):
@@ -224,3 +226,40 @@ def test_the_model_knows_how_far_an_interrupted_answer_got(server, start):
     agent = start()
     assert agent.reply("go", on_text=lambda _: agent.interrupt()).ending == "interrupted"
     assert agent.messages[-1].text == "First line.\n[The user interrupted this answer.]"
+
+
+def test_one_session_that_is_slow_to_open_holds_up_no_other(start, monkeypatch):
+    entered, released = threading.Event(), threading.Event()
+    slow, quick = start(), start()
+    monkeypatch.setattr(
+        loop,
+        "instructions",
+        lambda guard, _: [] if guard is quick.guard else [entered.set() or (released.wait(20) and "")],
+    )
+    waiting = threading.Thread(target=slow.reply, args=("hello",))
+    waiting.start()
+    assert entered.wait(20)
+    assert quick.reply("hello").text == "Done." and waiting.is_alive()
+    released.set()
+    waiting.join()
+
+
+def test_text_that_came_together_is_filtered_together(server, start):
+    event = 'data: {"choices": [{"delta": {"content": "line\\n"}}]}\n\n'
+    server.script(Raw(f"{event * 500}data: [DONE]\n\n".encode(), "text/event-stream"))
+    said = []
+    start().reply("hello", on_text=said.append)
+    assert "".join(said) == "line\n" * 500 and len(said) < 50
+
+
+def test_an_interrupt_ends_a_slow_hook_and_spares_the_last_one(server, start, home):
+    hooks = {
+        "pre_tool_call": [{"command": "sh -c 'touch started; sleep 600'", "timeout": 300}],
+        "on_session_end": [{"command": "sh -c 'sleep 1.2; touch ended'"}],
+    }
+    server.script(call("terminal", command="touch made"))
+    agent = start(f"hooks: {json.dumps(hooks)}", approver=lambda _: "once")
+    interrupt_when((home / "started").exists, agent)
+    assert agent.reply("go").ending == "interrupted"
+    agent.close()
+    assert (home / "ended").exists() and not (home / "project/made").exists()

@@ -313,3 +313,10 @@ def test_workspaces_that_would_not_stay_apart_are_refused(start, workspace, sett
     (workspace / ".git").mkdir()
     with pytest.raises(HermaError, match=words):
         start(settings)
+
+
+def test_a_guest_is_told_that_a_message_is_too_long_and_not_where_the_model_is(start, fake, model):
+    start()
+    model.script(Fail(400, "maximum context length exceeded"))
+    told = fake.ask(fake.guest, "hello")
+    assert "too long" in told and str(model.port) not in told

@@ -267,3 +267,13 @@ def test_stopping_drains_and_then_interrupts(serve, workspace, trail, drain, sle
         api.stop()
         assert trail()[-1].outcome == outcome
         assert (sent.result().status_code, sent.result().json()["exit_code"]) == (200, 0 if drain else 130)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_prompt_that_cannot_be_used_is_the_clients_fault(serve, stream):
+    api = serve()
+    api.model.script(Fail(400, "maximum context length exceeded"))
+    for text, words in (("hello", "too long"), ("word " * 200_000, "too long"), ("\x1b[2J", "empty")):
+        with pytest.raises(openai.BadRequestError, match=words):
+            api.chat([{"role": "user", "content": text}], stream=stream)
+    assert api.chat().choices[0].message.content == "Done."

@@ -1,9 +1,9 @@
 """The loop: ask the model, run what it calls, and go on until it answers."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import msgspec
@@ -14,6 +14,7 @@ from herma.agent.instructions import instructions
 from herma.agent.toolbox import Toolbox, arguments_of
 from herma.agent.trimming import BYTES_A_TOKEN, fitted, size_of
 from herma.guard.api import Guard
+from herma.guard.building import built_once
 from herma.guard.gate import Interrupted
 from herma.guard.guardrails import Blocked, Guardrails, ReplyStream
 from herma.model import Context, HermaError
@@ -30,6 +31,10 @@ _CUT_OFF = "This call was cut off, and nothing was done. Do it in smaller parts.
 _LONGEST_TITLE = 80
 _SHARE_OF_ANSWER = 1 / 8
 _INTERRUPT_AGAIN_SECONDS = 0.5
+
+
+class BadMessage(HermaError):
+    """The fault is the sender's, and whoever that is may be told."""
 
 
 class Reply(Struct, frozen=True):
@@ -75,6 +80,7 @@ class Agent:
         self._keeps_history = keep_history or resume is not None
         self._room = guard.config.settings.model.context_length * BYTES_A_TOKEN
         self._stop = Stop()
+        self._under_way: Stop | None = None
         self._replying = threading.Lock()
         self._note = ""
         earlier = []
@@ -83,7 +89,7 @@ class Agent:
             earlier = [msgspec.json.decode(each, type=Message) for each in self.history.messages(self.conversation)]
         earlier += prior
         if earlier:
-            self._guardrails.recall(earlier)
+            guard.gate.session.secrets.refresh()
         self.messages = [self._recalled(message) for message in earlier]
 
     def __enter__(self) -> Self:
@@ -92,7 +98,7 @@ class Agent:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @cached_property
+    @built_once
     def history(self) -> Conversations:
         session = self.guard.gate.session
         return Conversations(session.audit.database, session.caller)
@@ -103,24 +109,27 @@ class Agent:
         The text is never read as a slash command. Calls from several threads take turns.
         """
         with self._replying:
-            self._stop = Stop()
+            self._stop = self._under_way = Stop()
             try:
                 request = self._guardrails.prompt(text)
                 if not request.strip():
-                    raise HermaError("The message is empty.")
+                    raise BadMessage("The message is empty.")
                 with self.guard.turn(request):
                     return self._work(request, on_text, on_tool or (lambda _: None))
             except Blocked as error:
                 return Reply("", "blocked", str(error))
             except (Stopped, Interrupted):
                 return Reply("", "interrupted", "Interrupted.")
+            except BadMessage:
+                raise
             except HermaError as error:
                 raise HermaError(self._guardrails.clean(str(error))) from None
+            finally:
+                self._under_way = None
 
     def interrupt(self) -> None:
         """Ends the reply under way, with its command, approval or model call. Safe from any thread."""
-        stop = self._stop
-        if self._replying.locked() and not stop.is_set():
+        if (stop := self._under_way) and not stop.is_set():
             stop.set()
             threading.Thread(target=self._keep_interrupting, args=(stop,), daemon=True).start()
 
@@ -134,11 +143,11 @@ class Agent:
             if toolbox := self.__dict__.pop("_toolbox", None):
                 toolbox.close()
 
-    @cached_property
+    @built_once
     def _toolbox(self) -> Toolbox:
         return Toolbox(self.guard, self._guardrails, self.notify)
 
-    @cached_property
+    @built_once
     def _system(self) -> str:
         parts = (*instructions(self.guard, self.notify), *self._toolbox.prompts())
         return self._guardrails.clean("\n\n".join(filter(None, parts)))
@@ -194,16 +203,17 @@ class Agent:
             messages = fitted([*self.messages, *unsaved], for_messages(room))
             size = fixed + sum(map(size_of, messages))
             if size > self._room and len(messages) == 1 and unsaved:
-                raise HermaError("The message and the instructions are too long for model.context_length.")
+                raise BadMessage("The message is too long for model.context_length. Send less at a time.")
             try:
                 completion = self.model.complete(
                     Prompt(self._system, messages, tools), stream.feed if stream else None, self._stop, restart
                 )
                 break
-            except TooLong:
+            except TooLong as error:
                 room = min(room, size) * 2 // 3
                 if fitted(messages, for_messages(room)) == messages or room < fixed:
-                    raise
+                    self.notify(str(error))
+                    raise BadMessage("The message is too long for the model. Send less at a time.") from None
         said = self._guardrails.reply(completion.text)
         if len(messages) < len(self.messages) + len(unsaved):
             self.notify("The conversation has outgrown the model, which no longer sees its oldest part.")
@@ -234,11 +244,7 @@ class Agent:
         return ToolCall(clean(call.id), name if is_name else "unknown", msgspec.json.encode(arguments).decode())
 
     def _recalled(self, message: Message) -> Message:
-        clean = self._guardrails.clean
-        try:
-            text = self._guardrails.prompt(message.text) if message.role == "user" else clean(message.text)
-        except Blocked as error:
-            text = f"[{error}]"
+        clean, text = self._guardrails.clean, self._guardrails.recalled(message)
         calls = tuple(map(self._cleaned, message.calls))
         reasoning = message.reasoning if message.reasoning and message.reasoning.author == self._author else None
         return Message(message.role, text, calls, clean(message.answers), self._own(reasoning), clean(message.note))
@@ -261,7 +267,6 @@ class Agent:
 
     def _keep_interrupting(self, stop: Stop) -> None:
         """A command that was still being judged or checkpointed would miss a single interrupt."""
-        pause = threading.Event()
-        while self._stop is stop and self._replying.locked():
+        while self._under_way is stop:
             self.guard.interrupt()
-            pause.wait(_INTERRUPT_AGAIN_SECONDS)
+            time.sleep(_INTERRUPT_AGAIN_SECONDS)

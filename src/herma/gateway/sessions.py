@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from herma.agent.loop import BadMessage
 from herma.config.schema.gateway import Gateway
 from herma.gateway.channel import Message
 from herma.gateway.outbox import Errands
@@ -72,7 +73,7 @@ class Session(ABC):
 
     def explain(self, error: Exception) -> str:
         # An error may name settings, paths and endpoints.
-        is_told = self.is_owner and isinstance(error, HermaError)
+        is_told = isinstance(error, HermaError if self.is_owner else BadMessage)
         return str(error) if is_told else "That failed. The operator's log says why."
 
 
@@ -116,7 +117,8 @@ class Sessions:
         if session and len(session.waiting) >= limits.max_waiting_messages:
             raise TurnedAway(f"{limits.max_waiting_messages} messages are waiting already. Wait for their answers.")
         is_full = session is None and len(self.open) >= limits.max_sessions
-        spare = min(self._idle(), key=lambda each: (each.is_owner, each.last_used), default=None) if is_full else None
+        idle = [each for each in self.open.values() if not each.is_busy] if is_full else []
+        spare = min(idle, key=lambda each: (each.is_owner, each.last_used), default=None)
         if is_full and not is_owner and (spare is None or spare.is_owner):
             raise TurnedAway(f"All {limits.max_sessions} sessions are in use. Try again in a few minutes.")
         if not self._rates.allows((seat.platform, seat.user)):
@@ -162,15 +164,9 @@ class Sessions:
         for threads in (self._owners_threads, self._guests_threads):
             threads.shutdown(wait=False)
 
-    def _idle(self) -> list[Session]:
-        return [session for session in self.open.values() if not session.is_busy]
-
     def _close(self, session: Session) -> None:
         del self.open[session.seat]
-        self._work.start(self._release(session))
-
-    async def _release(self, session: Session) -> None:
-        await self._on_thread(session, session.release)
+        self._work.start(self._on_thread(session, session.release))
 
     async def _on_thread(self, session: Session, work: Callable[[], T]) -> T:
         threads = self._owners_threads if session.is_owner else self._guests_threads

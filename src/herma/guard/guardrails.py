@@ -1,7 +1,7 @@
 """What passes between a person and a model: free of terminal control, redacted, and held to the guardrails."""
 
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -71,15 +71,19 @@ class Guardrails:
         reasoning = message.reasoning and replace(message.reasoning, blocks=(), signatures={})
         return replace(message, reasoning=reasoning, is_tainted=bool(self._session.taint.source))
 
-    def recall(self, messages: Iterable[Message]) -> None:
-        """For an earlier conversation: what tainted it taints this session, and the hosts that it named stay named."""
+    def recalled(self, message: Message) -> str:
+        """An earlier message's text. What tainted it taints this session, and the hosts that it named stay named."""
         session = self._session
-        session.secrets.refresh()
-        for message in messages:
-            if message.role == "user" and not session.is_guest:
+        if message.is_tainted or holds_data(message.text):
+            session.taint.mark("untrusted text earlier in the conversation")
+        if message.role == "user":
+            try:
+                self._check(INPUT, message.text)
+            except Blocked as error:
+                return f"[{error}]"
+            if not session.is_guest:
                 session.taint.trust_hosts_in(message.text)
-            if message.is_tainted or holds_data(message.text):
-                session.taint.mark("untrusted text earlier in the conversation")
+        return self.clean(message.text)
 
     def _check(self, rule: Rule, text: str) -> None:
         if not self._patterns[rule]:

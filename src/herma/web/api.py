@@ -22,7 +22,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from herma.agent.loop import Reply
+from herma.agent.loop import BadMessage, Reply
 from herma.config.files import ensure_private_dir
 from herma.config.loading import Config, load_config
 from herma.config.ports import API_PORT
@@ -279,7 +279,7 @@ class ApiServer:
         if isinstance(error, HTTPException):
             return HTTPException(error.status_code, self._secrets.redact(error.detail), error.headers)
         if isinstance(error, HermaError):
-            return HTTPException(500, self._secrets.redact(str(error)))
+            return HTTPException(400 if isinstance(error, BadMessage) else 500, self._secrets.redact(str(error)))
         _log.error("A request failed: %s", self._secrets.redact(repr(error)))
         return HTTPException(500, "Internal error. The gateway's log says more.")
 

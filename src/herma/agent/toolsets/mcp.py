@@ -3,10 +3,11 @@
 import re
 import zlib
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 
 from herma.agent.tool import Tool, Toolset, spelled_out
 from herma.guard.api import Guard
+from herma.guard.building import built_once
 from herma.guard.mcp.server import Server
 
 _LONGEST_NAME = 64
@@ -18,7 +19,7 @@ class McpTools(Toolset):
         configured = guard.config.settings.mcp_servers
         self._servers = [Server(guard, name, settings) for name, settings in configured.items() if settings.enabled]
 
-    @cached_property
+    @built_once
     def _listed(self) -> list[Tool]:
         tools: dict[str, Tool] = {}
         for server in self._servers:
