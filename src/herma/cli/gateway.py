@@ -62,6 +62,7 @@ def gateway() -> None:
 def run(profile: str | None, allow_root: bool) -> None:
     """Run in the foreground, until SIGTERM or Ctrl-C."""
     import asyncio
+    import gc
     import logging
     import resource
     import signal
@@ -91,6 +92,7 @@ def run(profile: str | None, allow_root: bool) -> None:
                 log_fatal(error)
                 raise
 
+    gc.freeze()  # or each full collection would go through every loaded library, while messages wait
     asyncio.run(serve())
 
 

@@ -6,6 +6,7 @@ import sys
 from binascii import crc32
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar
 
 from herma.config.files import ensure_private_dir, read_bytes, write_atomically
@@ -47,6 +48,7 @@ def _checksum(data: bytes) -> bytes:
     return crc32(data).to_bytes(4)
 
 
+@cache
 def _code_stamp() -> bytes:
     """Changes with any upgrade or edit of this package, whether or not the version number does."""
     package = os.path.dirname(__file__)
