@@ -186,6 +186,25 @@ def test_compose_runs_a_checked_model(granted, stubs, person, workspace):
         {"provider": {"type": "sh"}},
     ):
         assert up(**service) == (126, []), service
+    assert up()[0] == 0 and "uses -dw" in fails(granted, "docker compose up -dw")
+
+
+def test_compose_passes_input_on_without_being_told_to(granted, stubs):
+    model = json.dumps({"name": "app", "services": {}})
+    stubs.add(
+        "docker",
+        "if 'cat' in sys.argv: print(sys.stdin.read())",
+        f"if 'config' in sys.argv: sys.exit(print({model!r}))",
+    )
+    assert ok(granted, "echo rows | docker compose exec db cat") == "rows"
+
+
+def test_a_link_cannot_put_a_colon_into_a_mount(granted, stubs, person, workspace):
+    (workspace / "a:/x").mkdir(parents=True)
+    (workspace / "link").symlink_to("a:/x")
+    person.answer = "once"
+    assert "colon" in fails(granted, "docker run -v ./link:ro img")
+    assert stubs.calls() == []
 
 
 def test_other_clients_are_approved_call_by_call(stubs, open_guard, person, home, workspace):

@@ -19,7 +19,9 @@ _VERBS = """
 """
 # These start or enter containers, or run their hooks. For the others, what a container may do is not in question.
 _USE_THE_PROJECT = ("up", "start", "restart", "build", "create", "run", "exec", "cp", "down", "stop", "rm")
-_RISKY_OPTIONS = r"--(?:privileged|cap-add|ssh|env-from-file|watch|builder|volume(?!s)|file|env-file|project-dir)|-\w*v"
+_RISKY_OPTIONS = (
+    r"--(?:privileged|cap-add|ssh|env-from-file|watch|builder|volume(?!s)|file|env-file|project-dir)|-\w*[vw]"
+)
 _ONE_OFF_VALUED = (
     "-e --env -u --user -w --workdir --name -p --publish --entrypoint -l --label --index -v --volume --pull"
 )

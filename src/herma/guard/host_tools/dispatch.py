@@ -203,13 +203,14 @@ class Dispatcher:
             reach = docker.Reach(call.argv, call.cwd, workspace, self._plan, stage := Stage(host))
             if (args := _compose_arguments(call.argv)) is not None:
                 program = call.argv[: len(call.argv) - len(args)]
+                with_input = compose.split(args)[1] in ("run", "exec") or "-" in args  # No option is needed for it.
                 args, containers = compose.rewritten(host, program, args, reach)
                 argv = program + args
             else:
                 args, containers = docker.rewritten(
                     call.argv[1:], reach, lambda name: parsed.chosen_variables(command, (name,)).get(name)
                 )
-                argv = ["docker", *args]
+                argv, with_input = ["docker", *args], docker.reads_input(call.argv[1:])
             for container in containers:
                 exposed = host.ask("docker", "container", "inspect", "-f", _EXPOSURE, "--", container, quietly=True)[1]
                 if any(path[:1] == "/" and not is_within(path, workspace) for path in exposed.splitlines()):
@@ -217,7 +218,7 @@ class Dispatcher:
             self._clear(call.argv, call.cwd, reach.findings, recorded=True)
             if reach.is_verbatim:
                 host.cwd = self._plan.host_path(call.cwd) or host.cwd
-            code = host.run(argv, with_input=docker.reads_input(call.argv[1:]))
+            code = host.run(argv, with_input=with_input)
             stage.hand_back()
             return code
 

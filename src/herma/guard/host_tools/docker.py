@@ -52,6 +52,7 @@ _GROUPS = {
 # Anything else is a plug-in, or takes settings or credentials from a place that a command chose.
 _ONLY_IF_APPROVED = "attach commit import update swarm service stack node secret config context manifest buildx"
 _PLAIN_NETWORK = r"(?!host$)[\w.-]+"
+_INPUT = r"-|-[dt]*i[dt]*|--interactive(=true)?|-f-|--file=-"
 VARIABLES = ("DOCKER_BUILDKIT", "DOCKER_DEFAULT_PLATFORM", "BUILDKIT_PROGRESS")
 
 
@@ -86,6 +87,8 @@ class Reach:
         path = os.path.realpath(self._plan.host_path(named) or named)
         if any(is_within(path, sealed) for sealed in self._plan.sealed[:2]):
             raise HermaError("Herma's own files cannot be mounted.")
+        if ":" in path:
+            raise HermaError(f"{path} cannot be mounted: docker would cut it at the colon.")
         is_inside = is_within(path, self._workspace) and self._plan.is_writable(path)
         if not is_inside or (self._plan.is_protected(path) and not is_read_only):
             self.beyond(f"mounts {path}")
@@ -155,10 +158,7 @@ def rewritten(args: list[str], reach: Reach, variable: Callable[[str], str | Non
 
 def reads_input(args: list[str]) -> bool:
     """Input is taken only then, so that a loop around the call keeps its own."""
-    words = Options(args).operands
-    if "load" in words[:2] or (("compose" in words[:1] or args[0] in ("run", "exec")) and "-T" in args):
-        return True
-    return any(re.fullmatch(r"-|-[dt]*i[dt]*|--interactive|-f-|--file=-", word) for word in args)
+    return split_verb(args)[0] == "load" or any(re.fullmatch(_INPUT, word) for word in args)
 
 
 def copied(operands: list[str], reach: Reach) -> tuple[list[str], list[str]]:

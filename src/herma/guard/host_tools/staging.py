@@ -119,8 +119,9 @@ class Stage:
         for folder, original in self._folders.items():
             made = [
                 path
-                for parent, _, names in os.walk(folder)
-                for path in (f"{parent}/{name}" for name in names)
+                for parent, folders, names in os.walk(folder)
+                for path in (f"{parent}/{name}" for name in (*names, *folders))
+                if os.path.islink(path) or not os.path.isdir(path)
                 if self._copies.get(path) != ((status := os.lstat(path)).st_size, status.st_mtime_ns)
             ]
             if made:
