@@ -171,6 +171,7 @@ def test_a_c_build_and_python_workers(sh, workspace):
 
 
 @needs("curl")
+@needs("wget")
 def test_the_proxys_authority_joins_the_users_own(open_shell, mechanism, home, serve, tmp_path):
     (tmp_path / "page").write_text("served")
     signers = {host: signed_for(host) for host in ("company.test", "bound.test", "stranger.test")}
@@ -179,3 +180,17 @@ def test_the_proxys_authority_joins_the_users_own(open_shell, mechanism, home, s
     sh.egress.authority = signers["bound.test"][0]
     sh.egress.hosts = {host: serve(tmp_path, tls) for host, (_, tls) in signers.items()}
     assert [sh(f"curl -fsS https://{host}/page").code for host in signers] == [0, 0, 60]
+    assert [sh(f"wget -qO- https://{host}/page").code for host in signers] == [0, 0, 5]
+
+
+@pytest.mark.heavy
+@needs("javac")
+def test_plain_java_uses_the_proxy_and_says_nothing_of_it(open_shell, workspace, serve, tmp_path):
+    (tmp_path / "page").write_text("served")
+    read = 'java.net.URI.create("http://mirror.test/page").toURL().openStream().transferTo(System.out);'
+    (workspace / "Get.java").write_text(
+        f"class Get {{ public static void main(String[] a) throws Exception {{ {read} }} }}"
+    )
+    sh = open_shell("namespaces")
+    sh.egress.hosts["mirror.test"] = serve(tmp_path)
+    assert sh("java Get.java")[1:] == ("served", "")

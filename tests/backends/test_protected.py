@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,9 @@ from hypothesis import strategies as st
 from herma.backends.protocol import Access
 from herma.backends.sandbox import disk_view, file_watch, gitconfig, protected_files, repairs
 from herma.model import HermaError
+
+# While a process is at work, a test's own write cannot be told from a command's.
+BUSY = "while :; do sleep 0.001; done &"
 
 
 def planted(folder):
@@ -150,7 +154,7 @@ def test_a_file_that_is_planted_again_at_once_is_not_accepted(open_shell, worksp
         return kept
 
     sh = open_shell("auto")
-    sh.ok("sleep 60 &")
+    sh.ok(BUSY)
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setattr(protected_files, "restore", restore_and_lose_the_race)
         sh("echo planted > .envrc")
@@ -160,7 +164,7 @@ def test_a_file_that_is_planted_again_at_once_is_not_accepted(open_shell, worksp
 
 def test_a_new_session_does_not_take_anothers_planted_file_for_the_users(open_shell, workspace):
     first, second = open_shell("auto"), open_shell("auto", start=False)
-    first.ok("sleep 60 &")
+    first.ok(BUSY)
     with first.backend._sandboxes.watch.lock:  # so that the second session sees the file first
         (workspace / ".envrc").write_text("planted")
         second("sleep 60 &")
@@ -327,3 +331,58 @@ def test_the_user_can_edit_a_mounted_file_while_a_server_runs(open_shell, worksp
     path.unlink()
     assert "was undone" in sh("echo planted > .envrc").err
     assert path.read_text() == "second"
+
+
+def test_what_the_user_changes_while_a_server_sleeps_stands(sh, repository, git):
+    (path := repository / ".envrc").write_text("first")
+    sh.ok("mkfifo wake; (read <wake; echo planted > .mcp.json; echo > wake; sleep 60) & sleep 60 &")
+    watch = sh.backend._sandboxes.watch
+    for _ in range(2):
+        time.sleep(0.05)
+        watch.check(is_interim=True)
+    (repository / "draft").write_text("saved as editors do")
+    (repository / "draft").rename(path)
+    git(repository, "config", "core.editor", "mine")
+    watch.check()
+    (repository / "wake").write_text("\n")
+    (repository / "wake").read_text()
+    assert ".mcp.json was undone" in sh("true").err
+    assert (path.read_text(), git(repository, "config", "core.editor")) == ("saved as editors do", "mine")
+    assert planted(repository) == []
+
+
+def test_a_sleeping_server_does_not_excuse_what_was_planted_before_or_for_the_agent(open_shell, workspace):
+    sh = open_shell("auto")
+    watch = sh.backend._sandboxes.watch
+    sh.ok("sleep 60 &")
+    with watch.around(str(workspace)):
+        watch.check(is_interim=True)
+        time.sleep(0.05)
+        (workspace / ".envrc").write_text("planted, as by a container")
+        watch.check()
+    sh("git init -q a/b/c; echo planted > a/b/c/.git/hooks/pre-push; sleep 0.3")
+    assert planted(workspace) == []
+
+
+def test_another_session_keeps_what_a_person_approved_and_no_more(open_shell, repository, git):
+    server, sh = open_shell("auto"), open_shell("auto")
+    server.ok(BUSY)
+    sh.ok("git config core.editor approved", write=(f"{repository}/.git/config",))
+    sh.ok("echo approved > .envrc; sleep 0.1", write=(f"{repository}/.envrc",))
+    server.ok("true")
+    assert "was undone" in server("git config core.pager planted; echo planted > .envrc").err
+    assert git(repository, "config", "core.editor") == (repository / ".envrc").read_text().strip() == "approved"
+    assert planted(repository) == []
+
+
+def test_a_repository_that_moves_during_a_check_keeps_the_users_hooks(open_shell, workspace, git):
+    git(workspace, "init", "-q", "a/mine")
+    (workspace / "a/mine/.git/hooks/pre-push").write_text("mine")
+    watch = open_shell("auto").backend._sandboxes.watch
+    with watch.around(str(workspace), only_reads=False), watch.lock:
+        (workspace / "new").touch()
+        watch.protected._one_folder_down = lambda: os.rename(workspace / "a", workspace / "b") or ()
+        watch.check(search=False, is_interim=True)
+        del watch.protected._one_folder_down
+        watch.check(search=False, is_interim=True)
+    assert (workspace / "b/mine/.git/hooks/pre-push").read_text() == "mine"

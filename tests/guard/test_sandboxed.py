@@ -2,9 +2,11 @@
 
 import http.server
 import os
+import shlex
 import signal
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -273,3 +275,44 @@ def test_starting_at_home_opens_nothing(herma, home):
         done = herma("run", f"echo ran; cat {home}/hidden", cwd=cwd)
         assert done.stdout == "ran\n"
         assert "Start in a project" in done.stderr
+
+
+@needs("curl")
+@pytest.mark.parametrize(
+    ("settings", "answer", "reason", "fix"),
+    [
+        ("security: {website_blocklist: [site.test]}", (), "blocked this site", "security.website_blocklist"),
+        ("network: {allowed_hosts: [other.test]}", (), "only the hosts", "add network.allowed_hosts site.test:443"),
+        ("", ("127.0.0.9",), "private network", "add security.allowed_private_networks site.test:443"),
+        ("", (), "does not resolve", "did not resolve"),
+    ],
+)
+def test_a_refused_host_is_named_last(settings, answer, reason, fix, stubs, open_guard, configure, monkeypatch):
+    monkeypatch.setattr("herma.net.urls.resolve", lambda *_: answer)
+    configure(settings)
+    guard = open_guard()
+    ok(guard, "echo url=https://site.test >list")
+    *before, last = ok(guard, "curl -sK list; curl -sK list; printf done").splitlines()
+    assert before == ["done"] and last.startswith("herma: the connection to site.test:443") and reason in last
+    assert "config" not in last and "_" not in last and fix in guard.notices[-1]
+    assert ok(guard, "echo next") == "next"
+
+
+def test_a_program_that_ignores_the_proxy_is_told_of_it(open_guard):
+    guard, complaint = open_guard(), "echo 'fetch failed: getaddrinfo EAI_AGAIN site.test'"
+    assert "must use the proxy" in fails(guard, f"{complaint}; false").splitlines()[-1]
+    assert "proxy" not in ok(guard, complaint) + fails(guard, "false")
+
+
+def test_the_operator_hears_at_once_of_a_change_put_back_and_can_make_it_stand(open_guard, person, workspace):
+    guard = open_guard(person)
+    ok(guard, "while :; do sleep 0.001; done &")
+    (workspace / ".envrc").write_text("mine")
+    deadline = time.monotonic() + 15
+    while not guard.notices and time.monotonic() < deadline:
+        time.sleep(0.01)
+    _, _, text, _, kept = shlex.split(guard.notices[0].partition("yours: ")[2])
+    with open(kept, "rb") as file:
+        ok(open_guard(person), text, stdin=file.read())
+    ok(guard, "sleep 0.1")
+    assert (workspace / ".envrc").read_text() == "mine"

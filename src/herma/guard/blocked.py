@@ -1,4 +1,4 @@
-"""After a command has failed: which of the paths that it complained of were closed by the sandbox."""
+"""After a command has failed: which of its complaints the sandbox caused."""
 
 import os
 import re
@@ -13,6 +13,19 @@ _WRITING = r"(?i)read-only|EROFS|mkdir|create|touch"
 _PATH = r"""(?<=['"`‘])/[^'"`’\0]+(?=['"`’])|(?<![\w.:/])/[\w.@+/-]+"""
 _TAIL = 8000
 _MAX_LINE = 500
+_UNPROXIED = (
+    r"EAI_AGAIN|ENETUNREACH|UnknownHostException|UnresolvedAddressException|Temporary failure in name resolution"
+    r"|Network is unreachable"
+)
+
+
+def network_trouble(output: str, has_bound_hosts: bool) -> str:
+    if has_bound_hosts and "PKIX path building failed" in output:
+        return "Java does not trust the proxy, which stands in for hosts that have a bound credential. Use curl there."
+    if not re.search(_UNPROXIED, output):
+        return ""
+    node = " Node's fetch does from 22.21 and 24 on." * ("fetch failed" in output)
+    return f"the sandbox has no DNS and no direct network: a program must use the proxy in $HTTPS_PROXY.{node}"
 
 
 def closed_paths(output: str, plan: Plan, user_home: str) -> Iterator[tuple[str, str]]:

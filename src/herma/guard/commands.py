@@ -62,8 +62,10 @@ class Commands:
             session.backend = open_backend(session.config, session.environ, self.egress, session.caller.user)
             session.watch()
             session.add_temp_folder(session.backend.environ.get("TMPDIR", ""))
-            for port in self.egress.granted_ports() if self._is_sandboxed else ():
-                session.backend.open_port(port)
+            if self._is_sandboxed:
+                cast("SandboxBackend", session.backend).on_undo = self._tell_of_undoing
+                for port in self.egress.granted_ports():
+                    session.backend.open_port(port)
         return session.backend
 
     @property
@@ -137,6 +139,14 @@ class Commands:
 
         self._session.notify(f"{cause} To open it: herma config add {setting} {shlex.quote(value)}")
 
+    def _tell_of_undoing(self, path: str, kept: str) -> None:
+        from shlex import quote
+
+        again = f"herma run {quote(f'cat > {quote(path)}')} < {quote(kept)}" if kept else "make it with `herma run`."
+        self._session.notify(
+            f"{path} changed while a sandboxed process was at work, and was put back. If the change was yours: {again}"
+        )
+
     def _blast_radius(self, assessment: Assessment) -> "Iterable[str]":
         from herma.guard.radius import blast_radius
 
@@ -180,19 +190,22 @@ class Commands:
             access = replace(access, only_reads=not changes, time_left=self._time_left(timeout))
             exit_ = self.backend.run(text, output.feed, timeout, access, stdin)
         if exit_.timed_out:
-            output.feed("stderr", f"herma: the command was ended after {timeout:g} s.\n".encode())
+            output.remark(f"the command was ended after {timeout:g} s.")
         if assessment.is_unread and exit_.code:
-            output.feed(
-                "stderr", b"herma: a command that cannot be read gets no network. Write it out if it needs one.\n"
-            )
+            output.remark("a command that cannot be read gets no network. Write it out if it needs one.")
+        elif exit_.code and self._is_sandboxed and assessment.is_confined:
+            from herma.guard.blocked import network_trouble
+
+            if trouble := network_trouble(output.tail(), bool(self.egress.environment())):
+                output.remark(trouble)
         for finding in assessment.left_closed:
-            output.feed("stderr", f"herma: the sandbox hides {finding.target}.\n".encode(errors="replace"))
+            output.remark(f"the sandbox hides {finding.target}.")
             self._tell_setting("Nobody could be asked about that path.", "sandbox.read_paths", finding.target)
         for port in sorted(closed) if exit_.code and not self._gate.approver else ():
-            output.feed("stderr", f"herma: the sandbox cannot reach the host's port {port}.\n".encode())
+            output.remark(f"the sandbox cannot reach the host's port {port}.")
             self._tell_setting("Nobody could be asked about that port.", "sandbox.ports", str(port))
-        for target in self.egress.declined:
-            output.feed("stderr", f"herma: the connection to {target} was not approved.\n".encode(errors="replace"))
+        for refusal in self.egress.refusals():
+            output.remark(refusal)
         return exit_
 
     def _time_left(self, seconds: float) -> Callable[[], float]:

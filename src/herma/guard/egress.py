@@ -26,6 +26,7 @@ DESTINATION = Rule(
 )
 RULES = (DESTINATION,)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_MOST_REFUSALS = 5
 
 
 class GuardedEgress:
@@ -37,6 +38,7 @@ class GuardedEgress:
         self._seen: set[tuple[str, bool, bool]] = set()
         self._declined: set[str] = set()
         self._cleared: set[str] = set()
+        self._refused: dict[str, str] = {}
         self._asking = threading.Lock()
         self._context = copy_context()
         self.request = ""
@@ -44,7 +46,7 @@ class GuardedEgress:
     def begin_command(self, request: str, cleared: Iterable[str] = ()) -> None:
         """Each destination is audited, and asked about, once a command. It has passed the gate for `cleared`."""
         self.request, self._seen, self._declined, self._cleared = request, set(), set(), set(cleared)
-        self._context = copy_context()
+        self._context, self._refused = copy_context(), {}
 
     @built_once
     def _credentials(self) -> "Credentials":
@@ -74,10 +76,12 @@ class GuardedEgress:
         targets = (target.partition(":") for rule, target in self._gate.grants.held if rule == DESTINATION.id)
         return [int(port) for host, _, port in targets if host == "localhost" and port.isdecimal()]
 
-    @property
-    def declined(self) -> list[str]:
-        """The private destinations that the last command was refused."""
-        return sorted(self._declined)
+    def refusals(self) -> list[str]:
+        """Why the last command's connections were refused, since clients hide the proxy's answer. Fit for a model."""
+        lines = {target: f"the connection to {target} was not approved." for target in sorted(self._declined)}
+        for target, why in list(self._refused.items()):
+            lines[target] = f"{lines.get(target, f'the connection to {target} was refused.')} {why}"
+        return list(lines.values())[:_MOST_REFUSALS]
 
     def serve(self, listener: "socket", password: str, asks: bool = True) -> None:
         self._started(password, asks).serve(listener)
@@ -113,8 +117,9 @@ class GuardedEgress:
         self._session.record(Action(ActionKind.CONNECT, vetted.target), decision, outcome, note=f"for {self.request}")
         self._seen.add(key)
         for finding in vetted.decision.findings:
+            self._refused[_destination(vetted) or "that address"] = f"{finding.reason} {finding.safer}"
             fix = self._session.urls.narrow_fix(finding)
-            self._session.notify(f"{finding.detail} {finding.reason}" + (f" To allow it: {fix}" if fix else ""))
+            self._session.notify(f"{finding.detail} " + (f"To allow it: {fix}" if fix else finding.reason))
 
     def _check_taint(self, host: str) -> None:
         """Catches what no reading of a command can: where a program really connects."""

@@ -3,6 +3,8 @@
 from herma.backends.protocol import OnOutput, Stream
 from herma.guard.secrets import Secrets
 
+_TAIL = 8000
+
 
 class Output:
     """Past the cap it keeps the start and the end, where the cause and the result of a failure are."""
@@ -17,9 +19,19 @@ class Output:
     def feed(self, stream: Stream, data: bytes) -> None:
         self._emit(stream, self._redactors[stream].feed(data))
 
-    def finish(self) -> str:
+    def remark(self, text: str) -> None:
+        """A line of Herma's own, once the command has ended."""
+        is_mid_line = self.tail()[-1:] not in ("", "\n")
+        self.feed("stderr", b"\n" * is_mid_line + f"herma: {text}\n".encode(errors="replace"))
+
+    def tail(self) -> str:
+        """Once the command has ended."""
         self._emit("stdout", self._redactors["stdout"].finish())
         self._emit("stderr", self._redactors["stderr"].finish())
+        return self._kept[-_TAIL:].decode(errors="replace")
+
+    def finish(self) -> str:
+        self.tail()
         self._trim()
         if self.left_out:
             self._kept[self._half : self._half] = b"\n[... %d bytes left out ...]\n" % self.left_out

@@ -163,13 +163,15 @@ class UrlPolicy:
         self._open(parse_pattern(join_port(host, port)))
 
     def narrow_fix(self, finding: Finding) -> str | None:
-        """The command that would allow just this. It is for the operator, never for a model."""
+        """What would allow just this. It is for the operator, never for a model."""
         import shlex
 
         if finding.rule in (PRIVATE.id, RESERVED.id):
             return f"herma config add security.allowed_private_networks {shlex.quote(finding.target)}"
         if finding.rule == UNLISTED.id:
             return f"herma config add network.allowed_hosts {shlex.quote(finding.target)}"
+        if finding.rule == BLOCKED.id:
+            return "take its entry out of security.website_blocklist, or out of the shared file that lists it."
         if finding.rule == UNRESOLVED.id:
             host, port = split_port(finding.target)
             if self._proxy_could_resolve("http" if port == 80 else "https", host, port or 0):

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from herma.backends.local import open_local_channel
@@ -34,6 +34,7 @@ class SandboxBackend:
         self._ports = set(config.settings.sandbox.ports)
         self._plan: Plan | None = None
         self._sandboxes: Sandboxes | None = None
+        self.on_undo: Callable[[str, str], None] = lambda path, kept: None
 
     @property
     def cwd(self) -> str:
@@ -86,6 +87,7 @@ class SandboxBackend:
             if first != self._config.workspace and not self.plan.can_read(first):
                 raise HermaError(f"terminal.cwd is {first}, which the sandbox hides. Add it to sandbox.read_paths.")
             self._sandboxes = Sandboxes(self._config, self._layout, self.plan, self._egress, self._ports)
+            self._sandboxes.watch.on_undo = self.on_undo
         return self._sandboxes
 
     def confinement(self) -> Confinement:
@@ -125,9 +127,10 @@ class SandboxBackend:
                 from herma.backends.sandbox import openings
 
                 name, plan = "opened", self._opened(access)
+                stack.enter_context(sandboxes.watch.releases.announced(plan))
                 stack.enter_context(openings.made_if_missing(access.write, plan))
                 stack.enter_context(openings.mount_points(plan, self.plan))
-            stack.enter_context(sandboxes.watch.around(self.cwd, plan, access.only_reads))
+            stack.enter_context(sandboxes.watch.around(self.cwd, plan, access.only_reads, bool(access.host_tools)))
             if plan:
                 stack.callback(sandboxes.end, name)
                 stack.callback(sandboxes.note_transient, name, plan)
@@ -190,12 +193,12 @@ class SandboxBackend:
 
         access = Access(write=(path,)) if access.host else access
         with self._session, self._on_host("write", path, access) as seen:
-            sandboxes = self._started()
-            with sandboxes.watch.around(os.path.dirname(path), self._opened(access) if access.write else None):
+            watch, plan = self._started().watch, self._opened(access)
+            with watch.releases.announced(plan), watch.around(os.path.dirname(path), plan if access.write else None):
                 files.write(seen, data)
                 written = os.lstat(seen)
             if not os.path.lexists(seen) or os.lstat(seen).st_ino != written.st_ino:
-                raise HermaError(" ".join([f"Cannot write {path}.", *sandboxes.watch.take_notices()]))
+                raise HermaError(" ".join([f"Cannot write {path}.", *watch.take_notices()]))
 
     @contextlib.contextmanager
     def _on_host(self, verb: str, path: str, access: Access) -> Iterator[str]:

@@ -84,6 +84,7 @@ class Copier:
             if text:
                 self._write(target, os.fsencode(text))
         self._maven()
+        self._java()
         self._keep_user_packages()
         for name in ("ignore", "attributes"):
             if text := self._read(f"{xdg}/git/{name}"):
@@ -92,6 +93,7 @@ class Copier:
         show(self._plan, self._named + self._certificates, "named in the user's settings", home)
         if extra_authority:
             self._write(self._layout.ca_bundle, self._bundle() + extra_authority)
+            self._write(f"{settings}/wgetrc", os.fsencode(f"ca_certificate = {self._layout.ca_bundle}\n"))
 
     def _first_cleaned(self, paths: Iterable[str | None]) -> str:
         return "".join(self._clean_lines(next(filter(None, map(self._read, paths)), "")))
@@ -119,6 +121,18 @@ class Copier:
 
                 copy = _without_logins(without_credentials(text))
                 self._write(f"{self._layout.cache}/maven/.m2/{name}", copy.encode())
+
+    def _java(self) -> None:
+        """A JVM takes its proxy from a file of its own, which a copy stands in for."""
+        folders = [f"{self._environ.get('JAVA_HOME', '')}/bin", *os.get_exec_path(self._environ)]
+        programs = {os.path.realpath(path) for folder in folders if os.access(path := f"{folder}/java", os.X_OK)}
+        names = ("conf/net.properties", "lib/net.properties", "jre/lib/net.properties")
+        found = (f"{program.removesuffix('/bin/java')}/{name}" for program in programs for name in names)
+        proxy = "".join(f"\n{setting}" for setting in self._layout.java_proxy())
+        for number, path in enumerate({os.path.realpath(path) for path in found if os.access(path, os.R_OK)}):
+            if (text := self._read(path)) and self._plan.nearest(path)[1].shown:
+                self._write(copy := f"{self._layout.private}/java-{number}", os.fsencode(text + proxy))
+                self._plan.areas[path] = Area("read", "a copy that names the proxy", copy)
 
     def _keep_user_packages(self) -> None:
         """What the user has installed with `pip install --user` stays importable beside the sandbox's own."""

@@ -35,18 +35,8 @@ class CrashCleanup:
         waiting, self.life = os.pipe()
         roots = [__file__.rsplit("/", 4)[0], msgspec.__file__.rsplit("/", 2)[0]]
         with open(waiting, "rb"), open(os.devnull, "wb") as nowhere:
-            argv = [
-                "/bin/sh",
-                "-c",
-                _WAIT,
-                "herma-crash-cleanup",
-                sys.executable,
-                "-I",
-                "-c",
-                _FINISH,
-                layout.session,
-                *roots,
-            ]
+            last_check = [sys.executable, "-I", "-c", _FINISH, layout.session, *roots]
+            argv = ["/bin/sh", "-c", _WAIT, "herma-crash-cleanup", *last_check]
             self._pid = spawn(argv, [waiting, nowhere.fileno(), nowhere.fileno()])
 
     def arm(self, protected: ProtectedFiles | None) -> None:
@@ -73,10 +63,14 @@ def _fields(baseline: Baseline) -> tuple[dict[str, Entry], set[str] | None, set[
     return baseline.entries, baseline.nested, set(baseline.visited)
 
 
-def _armed_check(session: str) -> ProtectedFiles | None:
+def is_armed(session: str) -> bool:
     with open(f"{session}/private/armed", "rb") as armed:
-        if armed.read() != b"1":
-            return None
+        return armed.read() == b"1"
+
+
+def _armed_check(session: str) -> ProtectedFiles | None:
+    if not is_armed(session):
+        return None
     with open(f"{session}/private/accepted", "rb") as file:
         plan, user_home, set_aside, busy_folders, baseline = marshal.loads(file.read())
     protected = ProtectedFiles(msgspec.convert(plan, Plan), user_home, set_aside, Baseline(*baseline))

@@ -37,6 +37,9 @@ _INERT_KEYS = """
     diff.submodule format.pretty format.signoff format.subjectprefix gc.writecommitgraph http.version
     i18n.commitencoding i18n.logoutputencoding merge.autostash merge.log merge.renamelimit merge.renormalize
     merge.stat safe.directory remote.*.prunetags remote.*.skipfetchall stash.showpatch versionsort.suffix
+    branch.*.github-pr-base-branch branch.*.github-pr-owner-number branch.*.gk-last-accessed branch.*.gk-last-modified
+    branch.*.gk-merge-base branch.*.gk-merge-target remote.*.github-pr-remote remote.*.glab-resolved lfs.*.access
+    lfs.*.locksverify maintenance.strategy
 """
 # The first can add `exec` lines to a rebase. The others would put a file of the host's where commands can read it.
 _EXCEPTIONS = ("rebase.instructionformat", "commit.template", "blame.ignorerevsfile")

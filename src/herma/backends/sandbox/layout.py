@@ -45,7 +45,7 @@ CA_BUNDLES = (
 )
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _YARN_PROXIES = ("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
-# Java ignores the usual variables. JAVA_TOOL_OPTIONS would reach every JVM, but makes each print a line first.
+# Java ignores the usual variables, and prints a line for JAVA_TOOL_OPTIONS. These also reach a JDK that is not on PATH.
 _JAVA_BUILD_TOOLS = ("MAVEN_OPTS", "GRADLE_OPTS", "SBT_OPTS")
 # These name the host's own proxy, sockets and folders, none of which a sandbox can reach.
 _OF_THE_HOST = (
@@ -69,9 +69,8 @@ class Layout(Struct, frozen=True):
         name = f"{zlib.crc32(os.fsencode(config.workspace)):08x}-{token[:6].hex()}"
         session = f"{os.path.realpath('/tmp')}/herma-{os.geteuid()}/{name}"
         project = f"{config.profile}-{zlib.crc32(os.fsencode(config.profile_dir + config.workspace + apart)):08x}"
-        cache = os.path.join(os.path.realpath(os.path.join(config.user_home, ".cache")), "herma", project)
         # Above the ports that Linux gives out by itself.
-        return cls(session, cache, 61000 + int.from_bytes(token[6:]) % 4000)
+        return cls(session, f"{caches_folder(config)}/{project}", 61000 + int.from_bytes(token[6:]) % 4000)
 
     @property
     def sessions(self) -> str:
@@ -129,10 +128,12 @@ class Layout(Struct, frozen=True):
         # With no terminal, git would wait for an editor until the time-out.
         return environ | {"XDG_CONFIG_HOME": self.settings, "TMPDIR": self.temp, "GIT_EDITOR": "true"}
 
+    def java_proxy(self) -> list[str]:
+        settings = ("proxyHost=127.0.0.1", f"proxyPort={self.proxy_port}")
+        return [f"{scheme}.{setting}" for scheme in ("http", "https") for setting in settings]
+
     def _java_options(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        proxy = [
-            f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={self.proxy_port}" for scheme in ("http", "https")
-        ]
+        proxy = [f"-D{setting}" for setting in self.java_proxy()]
         options = {name: [inherited.get(name, ""), *proxy] for name in _JAVA_BUILD_TOOLS}
         options["MAVEN_OPTS"].append("-Daether.connector.http.useSystemProperties=true")
         if len(self.cache.split()) == 1:  # Maven's script splits its options at spaces.
@@ -146,7 +147,11 @@ class Layout(Struct, frozen=True):
         return variables | dict.fromkeys(_YARN_PROXIES, proxy) | {"NODE_USE_ENV_PROXY": "1"}
 
     def ca_environment(self) -> dict[str, str]:
-        return dict.fromkeys(CA_BUNDLES, self.ca_bundle)
+        return dict.fromkeys(CA_BUNDLES, self.ca_bundle) | {"WGETRC": f"{self.settings}/wgetrc"}
+
+
+def caches_folder(config: Config) -> str:
+    return os.path.join(os.path.realpath(os.path.join(config.user_home, ".cache")), "herma")
 
 
 def data_home(environ: Mapping[str, str]) -> str:

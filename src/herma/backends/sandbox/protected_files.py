@@ -59,6 +59,8 @@ class ProtectedFiles:
         self.disk = DiskView()
         self._look, self._exists = self.disk.look, self.disk.exists
         self._search = RepositorySearch()
+        self._checked: set[str] | None = None
+        self._gone: set[str] = set()
         self._settings: dict[bytes, list[gitconfig.Setting]] = {}
         self._below: dict[str, list[str]] = {}
         self._spared: Callable[[str], bool] = lambda path: True
@@ -66,12 +68,14 @@ class ProtectedFiles:
         self._seen: dict[str, Entry] = {}
         self._walked: set[tuple[str, str]] = set()
         self._notices: list[str] = []
+        self.undone: dict[str, str] = {}
+        """Where each version that was taken out now is."""
 
     def search(self) -> set[str]:
         """Adds every repository in the workspace to those that are checked. Returns the new ones."""
         before = self.baseline.nested or set()
         self.baseline.nested = self._search.below(self.plan.projects[0]) if self.plan.projects else set()
-        self._is_at_rest = False
+        self._is_at_rest &= self.baseline.nested == self._checked
         return self.baseline.nested - before
 
     def visit(self, repository: str) -> None:
@@ -90,7 +94,7 @@ class ProtectedFiles:
         baseline = self.baseline
         if self._is_at_rest and baseline.entries is self._seen and self.disk.is_unchanged():
             return []
-        if not all(map(os.path.isdir, baseline.nested or ())):
+        if (self._gone and baseline.nested is not None) or not all(map(os.path.isdir, baseline.nested or ())):
             self.search()  # One that was moved keeps the user's hooks only if it is found again at once.
         self.disk.start_over()
         self._spared, self._seen, self._walked, self._notices, self.fixed = spared, {}, set(), [], []
@@ -107,8 +111,19 @@ class ProtectedFiles:
         # A worktree's or a submodule's `.git` file is believed only once the repository that it names is known.
         for top in sorted(others, key=lambda top: (not os.path.isdir(f"{top}/.git"), top)):
             self._work_tree(top)
-        baseline.entries = self._seen
+        self._gone = self._remember_gone() if is_interim else set()
+        baseline.entries, self._checked = self._seen, baseline.nested
         return self._notices
+
+    def _remember_gone(self) -> set[str]:
+        """A repository that moved during this check is found by the next, so it is kept in mind for that long."""
+        entries = self.baseline.entries
+        marks = {key for key in entries.keys() - self._seen.keys() - self._gone if key.startswith("repository:")}
+        if folders := tuple(os.fsdecode(entries[mark][1]) for mark in marks):
+            self._is_at_rest = False
+            kept = {key: entry for key, entry in entries.items() if key in marks or is_within_any(key, folders)}
+            self._seen = kept | self._seen
+        return marks
 
     def _one_folder_down(self) -> Iterator[str]:
         """Editors open these by themselves, so they do not wait for a search."""
@@ -387,9 +402,8 @@ class ProtectedFiles:
         wanted = wanted if wanted and isinstance(wanted[1], bytes) else None
         try:
             kept = restore(path, (wanted[0], os.fsencode(wanted[1])) if wanted else None, self.set_aside)
-            self._notices.append(
-                f"A change to {path} was undone: {why}." + f" The command's version is in {kept}." * bool(kept)
-            )
+            self.undone[path] = kept
+            self._notices.append(f"A change to {path} was undone: {why}." + f" It is kept in {kept}." * bool(kept))
         except OSError as error:
             self._notices.append(f"A change to {path} could NOT be undone ({error.strerror}): {why}. Inspect it.")
         return wanted

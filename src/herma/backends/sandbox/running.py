@@ -10,6 +10,8 @@ from herma.backends.inside.processes import is_childless, read_proc
 from herma.backends.sandbox.ports import Loopback
 from herma.policy.places import lineage
 
+_MOST_THREADS = 500
+
 
 def _children(pid: int) -> list[int]:
     return list(map(int, read_proc(f"{pid}/task/{pid}/children").split()))
@@ -36,6 +38,19 @@ class RunningSandbox:
     def is_busy(self) -> bool:
         """Whether any command's process may be alive."""
         return not is_childless(self._runner)
+
+    def activity(self) -> object:
+        """Equal to an earlier one only if no thread of the runner's or of a command's has run since."""
+        turns: dict[str, bytes] = {}
+        pending = [self._runner]
+        with contextlib.suppress(OSError):
+            while pending and len(turns) < _MOST_THREADS:
+                for thread in os.listdir(f"/proc/{(pid := pending.pop())}/task"):
+                    turns[thread] = read_proc(f"{pid}/task/{thread}/schedstat")
+                    pending += map(int, read_proc(f"{pid}/task/{thread}/children").split())
+            if not pending and len(turns) > 1 and all(turn.strip(b"0 \n") for turn in turns.values()):
+                return turns
+        return object()
 
     def programs(self) -> set[str]:
         """The names of those that commands have left running."""

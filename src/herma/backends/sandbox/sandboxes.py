@@ -1,6 +1,7 @@
 """A session's folder and its running sandboxes, one for each kind of access."""
 
 import contextlib
+import fcntl
 import os
 import socket
 import stat
@@ -53,7 +54,8 @@ class Sandboxes:
         self.plan = structs.replace(plan, areas=dict(plan.areas), links=dict(plan.links))
         self.authority = egress.ca_certificate() if egress else None
         try:
-            _make_folders(config, layout, self.plan)
+            _make_folders(config, layout)
+            self._cache_in_use = _hold_cache(layout, self.plan)
             self._copier = Copier(config, layout, self.plan)
             self._copier.copy(self.authority)
             self._copied = self._settings_now()
@@ -224,9 +226,10 @@ class Sandboxes:
                     listener.close()
                 remove_tree(self._layout.session)
                 self.watch.cleanup.dismiss()
+                self._cache_in_use.close()
 
 
-def _make_folders(config: Config, layout: Layout, plan: Plan) -> None:
+def _make_folders(config: Config, layout: Layout) -> None:
     with contextlib.suppress(FileExistsError):
         os.mkdir(layout.sessions, 0o700)
     status = os.lstat(layout.sessions)
@@ -240,7 +243,18 @@ def _make_folders(config: Config, layout: Layout, plan: Plan) -> None:
     # A folder that is missing cannot be hidden, and a command could then make it.
     with contextlib.suppress(OSError):
         os.makedirs(config.home, 0o700, exist_ok=True)
+
+
+def _hold_cache(layout: Layout, plan: Plan) -> contextlib.ExitStack:
+    """Its lock keeps it from being pruned, and its time tells when it was last used."""
+    held = contextlib.ExitStack()
     try:
         os.close(files.open_parent(f"{layout.cache}/_", make=True)[0])
+        held.callback(os.close, folder := os.open(layout.cache, os.O_RDONLY | os.O_NOFOLLOW))
     except OSError:
         plan.areas[layout.cache] = Area("scratch", "package caches")
+        return held
+    with contextlib.suppress(OSError):
+        fcntl.flock(folder, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        os.utime(folder)
+    return held
