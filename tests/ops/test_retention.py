@@ -108,3 +108,21 @@ def test_conversations_are_listed_and_deleted_by_command(database, herma):
     assert herma("sessions", "delete", new, "nonesuch", "--yes").returncode == 3
     assert herma("sessions", "delete", "--before", "30d", "--yes").returncode == 0
     assert [each.id for each in history.recent()] == [new]
+
+
+def test_idle_caches_go_unless_they_are_in_use_or_another_profiles(home, workspace, herma):
+    config = load_config(workspace)
+    with Guard(config) as guard:
+        assert guard.run("mkdir -p $GOMODCACHE/x; chmod -R a-w $GOMODCACHE").exit_code == 0
+        (cache,) = home.glob(".cache/herma/*")
+        (other := cache.with_name(f"default-2-{'0' * 8}")).mkdir()
+        for folder in (cache, other):
+            os.utime(folder, (0, 0))
+        assert prune(config, "tester").caches == 0
+    assert prune(config, "tester").caches == 1 and list(cache.parent.iterdir()) == [other]
+    cache.mkdir()
+    os.utime(cache, (0, 0))
+    with Guard(config) as guard:
+        guard.run("true")
+    assert prune(config, "tester").caches == 0
+    assert herma("prune", "--caches", "--yes").returncode == 0 and not cache.exists()

@@ -57,21 +57,28 @@ def delete(profile: str | None, ids: tuple[str, ...], before: float | None, ever
 @click.command()
 @click.option("--logs", is_flag=True, help="Instead, delete all logs.")
 @click.option("--checkpoints", is_flag=True, help="Instead, delete the checkpoints of every workspace.")
+@click.option("--caches", is_flag=True, help="Instead, delete the sandbox's package caches and installs.")
 @yes_option
 @click.pass_obj
-def prune(profile: str | None, logs: bool, checkpoints: bool, yes: bool) -> None:
+def prune(profile: str | None, logs: bool, checkpoints: bool, caches: bool, yes: bool) -> None:
     """Delete what is older than the retention settings allow."""
     folder = _unlocked_folder(profile)
-    if not (logs or checkpoints):
+    if not (logs or checkpoints or caches):
         pruned = retention.prune(load_config("/", profile), local_user())
         click.echo(f"Conversations deleted: {pruned.conversations:,}\nAudit rows pruned: {pruned.audit_rows:,}")
         click.echo(f"Bytes of logs deleted: {pruned.log_bytes:,}\nIdle workspaces forgotten: {pruned.workspaces:,}")
+        click.echo(f"Idle projects' caches deleted: {pruned.caches:,}")
         return
-    confirm(f"Delete all {' and '.join(['logs'] * logs + ['checkpoints'] * checkpoints)} for good?", yes)
+    confirm(
+        f"Delete all {' and '.join(['logs'] * logs + ['checkpoints'] * checkpoints + ['caches'] * caches)} for good?",
+        yes,
+    )
     if logs:
         click.echo(f"Bytes of logs deleted: {retention.delete_logs(folder):,}")
     if checkpoints:
         click.echo(f"Workspaces whose checkpoints were deleted: {retention.delete_checkpoints(folder):,}")
+    if caches:
+        click.echo(f"Projects whose caches were deleted: {retention.delete_caches(load_config('/', profile)):,}")
 
 
 @contextmanager

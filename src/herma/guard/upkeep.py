@@ -15,7 +15,8 @@ _DAY = 24 * 3600
 def prune_when_due(config: Config) -> None:
     kept = config.settings.retention
     has_limits = kept.sessions_days or kept.audit_days
-    if config.lock or not (has_limits or (kept.logs_days and os.path.isdir(f"{config.profile_dir}/logs"))):
+    folders = ((kept.logs_days, f"{config.profile_dir}/logs"), (kept.caches_days, f"{config.user_home}/.cache/herma"))
+    if config.lock or not (has_limits or any(days and os.path.isdir(folder) for days, folder in folders)):
         return
     stamp = f"{config.profile_dir}/cache/pruned"
     with suppress(OSError, HermaError):

@@ -1,13 +1,17 @@
-"""Applies the retention settings, and deletes logs and checkpoints."""
+"""Applies the retention settings, and deletes logs, checkpoints and the sandbox's caches."""
 
+import fcntl
 import math
 import os
+import re
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 from msgspec import Struct
 
+from herma.backends.removal import remove_tree
+from herma.backends.sandbox.layout import caches_folder
 from herma.config.loading import Config
 from herma.config.lockdown import current_lock
 from herma.config.locking import locked
@@ -29,6 +33,7 @@ class Pruned(Struct, frozen=True):
     log_bytes: int
     workspaces: int
     """Those whose checkpoints all went."""
+    caches: int
 
 
 def check_is_unlocked(home: str, profile: str) -> None:
@@ -53,7 +58,8 @@ def prune(config: Config, user: str) -> Pruned:
             tidy(store, config.settings.checkpoints)
         with suppress(FileNotFoundError):
             os.utime(path, ns=(used.st_atime_ns, used.st_mtime_ns))  # or it would never look idle
-    return Pruned(conversations, rows, log_bytes, workspaces)
+    caches = delete_caches(config, now - kept.caches_days * _DAY) if kept.caches_days else 0
+    return Pruned(conversations, rows, log_bytes, workspaces, caches)
 
 
 def delete_logs(profile_dir: str, before: float = math.inf) -> int:
@@ -85,6 +91,22 @@ def delete_checkpoints(profile_dir: str, idle_since: float = math.inf) -> int:
         with locked(path, None):
             if os.stat(path).st_mtime < idle_since:
                 delete_store(path)
+                count += 1
+    return count
+
+
+def delete_caches(config: Config, idle_since: float = math.inf) -> int:
+    """The profile's package caches and installs, unless a session has them open. Returns for how many projects."""
+    count = 0
+    for entry in _entries(caches_folder(config)):
+        if not re.fullmatch(rf"{re.escape(config.profile)}-[0-9a-f]{{8}}(\.old)*", entry.name):
+            continue
+        with suppress(OSError), ExitStack() as stack:
+            stack.callback(os.close, folder := os.open(entry.path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW))
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(folder).st_mtime < idle_since or entry.name.endswith(".old"):
+                os.rename(entry.path, old := f"{entry.path}.old")  # so that no session finds half a cache
+                remove_tree(old)
                 count += 1
     return count
 
