@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from herma.model import Finding, Reach, Rule, Verdict
 from herma.policy.facts import Facts
-from herma.policy.places import SYSTEM_FOLDERS, is_within
+from herma.policy.places import SYSTEM_FOLDERS, is_within, lineage
 from herma.policy.settings import Policy
-from herma.policy.tree import Tree
+from herma.policy.tree import Tree, fixed_part
 from herma.shell import programs
 from herma.shell.command import Command, Machine
 from herma.shell.interpreter import Interpreter
@@ -68,6 +68,8 @@ class Scene:
         self._mentioned: dict[str, bool] = {}
         self._counts: dict[str, int] = {}
         self.new_accounts: set[tuple[Machine | None, str]] = set()
+        self.commits = False
+        """An earlier part of the command may commit, so that a branch is all that holds someone's work."""
         self.unstages = False
         """An earlier part of the command may take changes out of git's index."""
         self.worktree_changes = False
@@ -167,6 +169,13 @@ class Scene:
         if workspace == home:
             return not path.startswith((f"{home}/.", f"{home}/Library/"))
         return workspace not in SYSTEM_FOLDERS and not is_within(home, workspace)
+
+    def has_made(self, place: Place) -> bool:
+        """Whether this session made it, or an earlier part of the command does."""
+        path, tree = fixed_part(place.path), self.tree
+        is_new = path in tree.written or path in tree.links
+        is_new = is_new or any(each in tree.folders or each in tree.copied for each in lineage(path))
+        return not place.machine and ((is_new and self.facts.kind(path) is None) or self.facts.is_session_made(path))
 
     def in_temp(self, place: Place) -> bool:
         """Strictly below a temp folder, and in no workspace or home that lies there."""

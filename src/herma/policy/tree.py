@@ -9,7 +9,7 @@ from herma.policy.facts import Facts, Kind
 from herma.policy.places import lineage
 from herma.shell.command import Source
 from herma.shell.limits import MAX_ALTERNATIVES, MAX_TEXT, PastLimit
-from herma.shell.marks import DEEP, UNKNOWN, derived_from, is_foreign, is_literal, is_pattern
+from herma.shell.marks import DEEP, UNKNOWN, derived_from, is_foreign, is_literal, is_pattern, replace_unknown
 from herma.shell.patterns import matcher, matches
 
 MAX_ENTRIES = 300_000
@@ -22,7 +22,7 @@ _PER_PROCESS = ("/proc/", "/dev/std", "/dev/fd")
 
 
 Change = Callable[[str], str | None]
-"""From a file's text to its new text. None when the edit cannot be followed; `UNKNOWN` when all of it is made anew."""
+"""From a file's text to its new text. None or `UNKNOWN` when that cannot be worked out."""
 Enters = Callable[[str], bool]
 """Whether a walk goes into a folder."""
 
@@ -233,9 +233,9 @@ def _changed(sources: list[Source], change: Change, certain: bool) -> list[Sourc
     changed = len(sources) if certain or len(sources) <= _MOST_VERSIONS else 1
     after = []
     for source in sources[:changed]:
-        text = None if source.is_garbled else change(source.text)
+        text = change(source.text) if replace_unknown(source.text, "") or not source.text else None
         if text is None or text == UNKNOWN:
-            after += [source, Source(derived_from(source.text), on_disk=False, is_garbled=text is None)]
+            after += [source, Source(derived_from(source.text), on_disk=False)]
         else:
             after += [replace(source, text=text)] + [source] * (not certain)
     return _bounded(after + sources[changed:])

@@ -2,8 +2,10 @@
 
 from itertools import islice
 
+from herma.policy.places import SYSTEM_SETTINGS, is_within_any
 from herma.policy.rules import HANDLERS, downloads, fallback, git, reading, system, unseen, user, writing
 from herma.policy.scene import Scene
+from herma.policy.tree import fixed_part
 from herma.shell.command import Command, Source
 from herma.shell.limits import MAX_ALTERNATIVES
 from herma.shell.marks import DOWNLOADED, is_literal
@@ -62,7 +64,7 @@ class Judge:
             return [Source(f"'{original}' \"$@\"", on_disk=False)]
         if path in site.args:
             downloads.check_run(self.scene, site, path)
-        return reading.scripts(self.scene, site, path)
+        return reading.sources(self.scene, site, path)
 
     def is_folder(self, path: str, site: Command) -> bool:
         place = self.scene.locate(path, site)
@@ -70,12 +72,14 @@ class Judge:
 
     def paths(self, pattern: str, site: Command) -> list[str]:
         place = self.scene.locate(pattern, site)
-        if place.is_vague or not place.is_known:
-            return []
-        if is_literal(place.path) or place.machine:
-            return [place.path]
-        found = list(islice(self.scene.tree.expand(place.path), MAX_ALTERNATIVES + 1))
-        return found if len(found) <= MAX_ALTERNATIVES else []
+        tree = self.scene.tree
+        if is_literal(place.path) or place.machine or place.is_vague:
+            return [site.absolute(pattern) if place.is_vague else place.path]
+        found = [*islice(tree.expand(place.path), MAX_ALTERNATIVES + 1), *tree.written_at(place.path)]
+        # The command's own copies are not listed, and a backend may have other programs installed than this machine.
+        is_system = (folder := fixed_part(place.path)) == "/" or is_within_any(folder, SYSTEM_SETTINGS)
+        may_be_more = is_system or tree.copied or tree.links or tree.unpacked
+        return [place.path] if len(found) > MAX_ALTERNATIVES or (may_be_more and not found) else found
 
     def opaque(self, reason: str, value: str, site: Command) -> None:
         unseen.flag_unknown_code(self.scene, site, reason, value)

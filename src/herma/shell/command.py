@@ -122,8 +122,6 @@ class Source(Struct):
 
     text: str
     on_disk: bool
-    is_garbled: bool = False
-    """An editor has changed it in a way that cannot be followed."""
 
 
 class World(Protocol):
@@ -148,7 +146,7 @@ class World(Protocol):
     def is_folder(self, path: str, site: Command) -> bool: ...
 
     def paths(self, pattern: str, site: Command) -> list[str]:
-        """The files that a path or pattern names, with links resolved."""
+        """The files that a path or pattern names, with links resolved. Where that is not known, the pattern itself."""
 
     def opaque(self, reason: str, value: str, site: Command) -> None:
         """Something runs that cannot be worked out. `value` is as much of it as is known."""

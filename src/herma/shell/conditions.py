@@ -1,10 +1,15 @@
 """Decides the simplest forms of `test`, so that a script's other branches are not held against it."""
 
+import posixpath
+
 from herma.shell.marks import is_literal
-from herma.shell.state import Outcome, State
+from herma.shell.state import CWD, MISSING_FILE, Outcome, State
 
 
 def truth_of(words: list[str], state: State) -> Outcome:
+    if words[:-1] in (["-e"], ["-f"], ["!", "-e"], ["!", "-f"]) and isinstance(folder := state.get(CWD), str):
+        missing = {**state, MISSING_FILE: posixpath.join(folder, words[-1])}
+        return (missing, state) if words[0] == "!" else (state, missing)
     holds = _holds(words) if all(map(is_literal, words)) else None
     return (state, state) if holds is None else (state, None) if holds else (None, state)
 

@@ -4,7 +4,7 @@ import re
 
 from herma.shell.command import Command
 from herma.shell.expansion import Expander, split_fields
-from herma.shell.marks import NAME, UNKNOWN, derived_from, is_literal, is_unknown
+from herma.shell.marks import NAME, UNKNOWN, derived_from, is_literal, is_pattern, is_unknown
 from herma.shell.options import Options
 from herma.shell.state import ARGUMENTS, UNSET, Outcome, Single, Spread, choice_of, either, join, strings
 from herma.shell.variables import assign
@@ -14,7 +14,8 @@ def _input(command: Command, expander: Expander, options: Options) -> str:
     source = expander.get(f"<{descriptor}") if (descriptor := options.value("-u")) else command.stdin
     text = source if isinstance(source, str) else UNKNOWN
     expander.shell.budget.produce(len(text))
-    return text
+    # What a program is thought to print has one name a line, whatever really parts the names.
+    return text.replace("\n", "\0") if options.value("-d") == "" and is_pattern(text) and "\0" not in text else text
 
 
 def read(command: Command, expander: Expander) -> Outcome:

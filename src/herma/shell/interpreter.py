@@ -293,7 +293,9 @@ class Interpreter:
         return reduce(merge, [self._apart(node.commands[-1], each, state, keeps) for each in frames])
 
     def _subshell(self, node: Subshell, frame: Frame, state: State) -> Outcome:
-        return self._apart(node.body, replace(frame, forks=frame.forks + node.background), state)
+        # What runs in the background may not have happened by the time of the next command.
+        inner = replace(frame, forks=frame.forks + 1, conditional=True) if node.background else frame
+        return self._apart(node.body, inner, state)
 
     def _apart(self, node: Node, frame: Frame, state: State, may_keep_state: bool = False) -> Outcome:
         frame = replace(frame, loops=0) if frame.loops else frame

@@ -14,6 +14,8 @@ DOWNLOADED = "\ud801"
 DECODED = "\ud802"
 SECRET = "\ud803"
 """The content of a credential file, or the environment."""
+PROCESSES = "\ud805"
+"""Text from a listing of processes. It only ever stands beside `UNKNOWN`."""
 NAME = "\ud804"
 """Some text with no slash or space in it, never empty: a number, a date, a random suffix."""
 
@@ -25,7 +27,7 @@ DEEP = "\ud813"
 SOME = "\ud814"
 """Only some of the paths that the pattern matches are meant."""
 
-_ORIGINS = (DOWNLOADED, DECODED, SECRET)
+_ORIGINS = (DOWNLOADED, DECODED, SECRET, PROCESSES)
 _ANY_MARK = deferred("[\ud800-\ud8ff]")
 _ACTIVATE = str.maketrans({"*": STAR, "?": ONE, "[": SET})
 _DEACTIVATE = str.maketrans({STAR: "*", ONE: "?", SET: "[", DEEP: "**", SOME: ""})

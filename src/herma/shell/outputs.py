@@ -114,6 +114,9 @@ def _decoded(command: Command, world: World) -> str | None:
     if not (options.has("-d", "-D", "-r", "--decode") or command.name in _ALWAYS_DECODE):
         return None
     text = content_of([] if command.name in ("openssl", "gpg") else options.operands, command, world)
+    if options.operands and all(re.search(r"\.(?:tar\.(?:[gx]z|bz2|zst)|tgz)$", path) for path in options.operands):
+        # `zcat a.tgz | tar x` hides no more than `tar xzf a.tgz`.
+        return derived_from(text)
     known = ""
     if is_literal(text) and (command.name == "xxd" or "base64" in command.argv):
         try:
@@ -124,14 +127,15 @@ def _decoded(command: Command, world: World) -> str | None:
     return known + DECODED + (SECRET if SECRET in text else "")
 
 
-def _temporary(command: Command, world: World) -> str:
+def temporary_path(command: Command) -> str:
+    """What `mktemp` makes."""
     options = Options(command.args, "-p --suffix")
     template = options.operands[0] if options.operands else "tmp.XXX"
     folder = options.value("-p", "--tmpdir")
     if folder is None and (not options.operands or options.has("-t", "--tmpdir")):
         folder = command.variable("TMPDIR") or "/tmp"
     name = re.sub("XXX+", NAME, template) if "XXX" in template else f"{template}.{NAME}"
-    return posixpath.join(folder or "", name + (options.value("--suffix") or "")) + "\n"
+    return posixpath.join(folder or "", name + (options.value("--suffix") or ""))
 
 
 def _path_part(command: Command, world: World) -> str | None:
@@ -186,7 +190,7 @@ OUTPUTS: dict[str, Output] = {
     "cat": _cat,
     "tee": lambda command, _: command.stdin,
     "pwd": lambda command, world: "".join(world.paths(".", command)) if "-P" in command.args else command.cwd + "\n",
-    "mktemp": _temporary,
+    "mktemp": lambda command, _: temporary_path(command) + "\n",
     "ls": _listing,
     **dict.fromkeys(("head", "tail", "sort", "uniq", "tac", "shuf", "grep", "egrep", "fgrep"), _some_lines),
     **dict.fromkeys(("base64", "base32", "basenc", "xxd", "openssl", "gpg", "gzip", "xz", "bzip2", "zstd"), _decoded),

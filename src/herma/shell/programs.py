@@ -72,12 +72,16 @@ def launch(what: Launch, launcher: Command, shell: Interpreter) -> str:
 
 def _start_unknown(command: Command, shell: Interpreter) -> str:
     word = command.argv[0]
-    found = shell.world.paths(word, command) if is_pattern(word) and not is_unknown(word) else []
+    found = shell.world.paths(word, command) if is_pattern(word) and not is_unknown(word) else [word]
     if found and all(map(is_literal, found)):
         return "".join(launch(Launch([path, *command.args]), command, shell) for path in found)
     if not is_unknown(word) and (output := _start_file(command, shell)):
         return output
-    shell.world.opaque("the name of the program is not known", word, command)
+    if found or "/" not in word:
+        shell.world.opaque("the name of the program is not known", word, command)
+    else:
+        # No file matches yet, as in `make && build/test_*`. That is no more unknown than a missing script.
+        shell.world.run(command)
     # It may be empty, or a launcher, and then the rest is a command.
     rest = next((at for at, each in enumerate(command.argv) if is_literal(each) and each[:1] != "-"), None)
     if rest is not None:

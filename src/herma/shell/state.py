@@ -17,6 +17,8 @@ OUTPUT = ">"
 """What has been printed so far. It is there only while something reads it."""
 FOLDER_STACK = "pushd stack"
 EXIT_ON_ERROR = "set -e"
+MISSING_FILE = "test -e"
+"""The file that a test has last found not to be there."""
 STEP_TRAPS = "trap DEBUG"
 """Traps that may run between any two commands."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from herma.model import Reach, Rule, Verdict
 from herma.policy.facts import Kind
-from herma.policy.places import HOST_EXECUTED, is_dotenv, is_rebuildable_file, is_rebuildable_folder, is_within, lineage
+from herma.policy.places import HOST_EXECUTED, is_dotenv, is_rebuildable_file, is_rebuildable_folder, is_within
 from herma.policy.rules import floor, guard, writing
 from herma.policy.rules.table import joined, unless
 from herma.policy.scene import Handler, Place, Scene, handlers, is_rehearsal
@@ -124,30 +124,22 @@ def _delete_place(scene: Scene, command: Command, place: Place, recursive: bool)
         is_scratch = scene.in_temp(place) or (
             is_rebuildable_folder(place.name) and place.name.startswith(("__", "node"))
         )
-        return None if is_scratch or _was_made(scene, place) else scene.flag_place(OUTSIDE, command, place, "deletes")
+        return None if is_scratch else scene.flag_place(OUTSIDE, command, place, "deletes")
     writing.check_roots(scene, command, place)
     scene.effects.removed.add(path)
     scene.tree.unsure.add(fixed_part(path))
+    scene.tree.clones.discard(path.removesuffix("/.git"))
     _delete_what_was_moved_there(scene, command, place, recursive)
     if scene.in_temp(place):
         return _delete_in_temp(scene, command, place, recursive)
     if not scene.in_workspace(path):
-        is_harmless = _was_made(scene, place) or _is_scripts_scratch(scene, command, place)
+        is_harmless = scene.has_made(place) or _is_scripts_scratch(scene, command, place)
         return None if is_harmless else scene.flag_place(OUTSIDE, command, place, "deletes")
     lost = list(_lost_paths(scene, place, recursive))
     if lost and not (is_literal(path) and scene.facts.is_session_made(path)):
         is_git = all("/.git/" in each + "/" for each in lost)
         scene.flag_place(REPOSITORY if is_git else LOSES_WORK, command, place, "deletes", lost)
     return None
-
-
-def _was_made(scene: Scene, place: Place) -> bool:
-    folder = fixed_part(place.path)
-    if place.machine:
-        return False
-    is_new = folder in scene.tree.written or folder in scene.tree.links
-    is_new = is_new or not scene.tree.folders.isdisjoint(lineage(folder))
-    return (is_new and scene.facts.kind(folder) is None) or scene.facts.is_session_made(folder)
 
 
 def _is_scripts_scratch(scene: Scene, command: Command, place: Place) -> bool:
@@ -264,6 +256,7 @@ def _harmless_unless_floor(command: Command, scene: Scene) -> None:
             scene.flag_place(guard.CHANGES_FILES, command, place, "removes")
         elif place.is_known and not place.machine:
             scene.effects.removed.add(place.path)
+            scene.tree.unsure.add(fixed_part(place.path))
 
 
 def _thins_out(deletes: str) -> Handler:

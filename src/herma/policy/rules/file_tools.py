@@ -13,6 +13,7 @@ from herma.policy.tree import fixed_part
 from herma.shell.command import ELSEWHERE, Command, Machine
 from herma.shell.marks import DEEP, DOWNLOADED, SECRET, STAR, UNKNOWN, derived_from, is_literal, is_pattern, shown
 from herma.shell.options import Options
+from herma.shell.outputs import temporary_path
 
 MIRRORS = Rule(
     "files.mirror",
@@ -53,10 +54,11 @@ def _arrive(scene: Scene, command: Command, source: str, target: str, *, keeps_e
         tree.unpacked[fixed_part(place.path)] = mark
     if is_pattern(origin.path) and place.name == origin.name and not origin.machine and origin.is_known:
         # The wildcard stands for the source's names, not for everything at the destination.
-        is_listed = not scene.in_workspace(place.path) and DEEP not in origin.path
-        names = {path.rpartition("/")[2] for path in tree.expand(origin.path)} if is_listed else ()
-        for name in names or ["(files)"]:
-            writing.write(scene, command, f"{target.rpartition('/')[0]}/{name}", append=keeps_existing)
+        found = {path.rpartition("/")[2]: path for path in tree.expand(origin.path)} if DEEP not in origin.path else {}
+        for name in found if found and not scene.in_workspace(place.path) else ["(files)"]:
+            written = f"{target.rpartition('/')[0]}/{name}"
+            writing.write(scene, command, written, append=keeps_existing, change=writing.unchanged)
+        tree.copied |= {f"{place.path.rpartition('/')[0]}/{name}": path for name, path in found.items()}
         return
     writing.write(scene, command, target, append=keeps_existing, change=writing.unchanged)
     if origin.machine or place.machine or (command.frame.lenient and not place.is_known):
@@ -82,6 +84,10 @@ def _copy(command: Command, scene: Scene) -> None:
     keeps = options.has_exactly("-n", "--no-clobber", "-b", "--backup")
     for source, target in _pairs(scene, command, options):
         reading.read(scene, command, source, recursive=True)
+        origin, place = scene.locate(source, command, follow=False), scene.locate(target, command)
+        is_repository = scene.tree.kind(origin.path) is scene.tree.kind(f"{origin.path}/.git") is Kind.FOLDER
+        if is_repository and options.has("-r", "-R", "-a") and not place.machine and not scene.tree.kind(place.path):
+            scene.tree.clones.add(place.path)
         _arrive(scene, command, source, target, keeps_existing=keeps)
     return None
 
@@ -154,6 +160,12 @@ def _make_folders(command: Command, scene: Scene, words: list[str] | None = None
             writing.note_change(scene, command, place)
         if not place.machine:
             scene.tree.make_folder(place.path, with_parents=words is not None or options.has("-p", "--parents"))
+
+
+def _make_temporary(command: Command, scene: Scene) -> None:
+    options, place = Options(command.args), scene.locate(temporary_path(command), command)
+    if options.has("-d", "--directory") and not (options.has("-u", "--dry-run") or place.machine or place.is_vague):
+        scene.tree.make_folder(place.path, with_parents=False)
 
 
 def _touch(command: Command, scene: Scene) -> None:
@@ -331,6 +343,7 @@ HANDLERS = handlers(
         "mv gmv": _move,
         "ln": _link,
         "mkdir": _make_folders,
+        "mktemp": _make_temporary,
         "touch mkfifo": _touch,
         "truncate fallocate": _truncate,
         "shred gshred srm wipe": _shred,

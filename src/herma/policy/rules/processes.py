@@ -7,7 +7,7 @@ from herma.model import Reach, Rule, Verdict
 from herma.policy.rules import reading
 from herma.policy.scene import Scene, handlers, is_rehearsal
 from herma.shell.command import Command
-from herma.shell.marks import NAME, is_pattern, is_unknown, plain
+from herma.shell.marks import NAME, PROCESSES, UNKNOWN, is_pattern, is_unknown, plain
 from herma.shell.options import Options
 
 KILLS_ALL = Rule(
@@ -43,10 +43,14 @@ _EVERYTHING = ("", ".", ".*", ".+", "^", "$", "^.*$", "^.")
 _SHARED_NAMES = (
     r"(?i)(?:python|node|nodejs|java|ruby|perl|php|php-fpm|dotnet|deno|bun|npm|[a-z]{0,2}sh|ssh|sshd|tmux|screen|code"
     r"|chrome|chromium|firefox|docker|dockerd|containerd|kubelet|systemd|init|launchd|cron|dbus\S*|xorg|x|gnome\S*"
-    r"|postgres\w*|mysqld?|mariadbd?|mongod|redis\S*|nginx|apache|httpd|finder|dock|windowserver|networkmanager)[\d.]*"
+    r"|postgres|postgresql|mysqld?|mariadbd?|mongod|redis|redis-server|nginx|apache|httpd|finder|dock|windowserver"
+    r"|networkmanager)[\d.]*"
 )
-_LOOK_BACK = 12
-_GUARD_NAMES = r"(?i)herm[ae]|(?<![\w-])gateway(?![\w-]|\.\w)|claude|codex|gemini|cursor"
+_LISTS_PROC = r"\b(?:ls|find) (?:-\w+ )?/proc/?(?![\w/$])"
+_LOOK_BACK = 40
+# These hand on every process of a listing. Any other program between it and `kill` may pick some.
+_KEEP_ALL = frozenset("kill xargs cut tr sort uniq cat tee echo printf sudo".split())
+_GUARD_NAMES = r"(?i)\bherm[ae]|(?<![\w-])gateway(?![\w-]|\.\w)|\b(?:claude|codex|gemini|cursor)(?![\w/]|\.\w)"
 
 
 def _signal_and_rest(args: list[str]) -> tuple[str, list[str]]:
@@ -66,10 +70,10 @@ def _kill(command: Command, scene: Scene) -> None:
             scene.flag(KILLS_ALL, command)
         elif pid == "1" or (pid == NAME and scene.mentions("PPID")):
             scene.flag(KILLS_BROADLY, command)
-        elif is_unknown(pid):
+        elif PROCESSES in pid:
             if rule := _rule_for_listed(scene):
                 scene.flag(rule, command)
-        elif is_pattern(pid) and scene.mentions("/proc/"):
+        elif (is_pattern(pid) and scene.mentions("/proc/")) or (is_unknown(pid) and scene.mentions(_LISTS_PROC)):
             scene.flag(KILLS_BROADLY, command)
         elif pid.isascii() and pid.isdigit() and len(pid) < 9 and not command.frame.machine:
             if re.search(r"\bherma\b", scene.facts.process_command(int(pid)) or ""):
@@ -111,30 +115,39 @@ def _kill_by_name(command: Command, scene: Scene) -> None:
 
 
 def _rule_for_listed(scene: Scene) -> Rule | None:
-    """For process ids that are not known: how widely the nearest listing of processes before them selects."""
-    searches: list[str] = []
+    """For process ids from a listing: how widely it and the filters after it select."""
+    is_whole = True
     for earlier in reversed(scene.effects.programs[-_LOOK_BACK:]):
+        options = Options(earlier.args, "-o -p -C -u -U --ppid -n" + " -e" * (earlier.name != "ps"))
         if earlier.name in ("pgrep", "pidof"):
             is_all, is_broad = _selection(earlier)
-            return KILLS_ALL if is_all else KILLS_BROADLY if is_broad else None
-        if earlier.name == "ls" and {"/proc", "/proc/"} & set(earlier.args):
-            return KILLS_BROADLY
+            return KILLS_ALL if is_all and is_whole else KILLS_BROADLY if is_broad else None
         if earlier.name == "lsof":
             return KILLS_BROADLY if all(re.fullmatch("-[tinP]+", arg) for arg in earlier.args) else None
-        options = Options(earlier.args, "-o -p -C -u -U -e" if earlier.name != "ps" else "-o -p -C -u -U --ppid")
-        if earlier.name == "ps":
-            searches += options.values("-C")
-            if searches or options.has_exactly("-p", "--ppid"):
-                return KILLS_BROADLY if any(map(_is_broad, searches)) else None
+        searched = _searched_for(earlier, options)
+        if (searched and not _is_broad(searched)) or (earlier.name == "ps" and options.has_exactly("-p", "--ppid")):
+            return None
+        if earlier.name in ("ps", "top"):
             lists_all = options.has_exactly("-e", "-A", "-x") or any("x" in arg for arg in options.operands)
-            return KILLS_ALL if lists_all and not options.has_exactly("-u", "-U") else KILLS_BROADLY
-        if "grep" in earlier.name and not options.has("-v"):
-            searches += options.values("-e") or options.operands[:1]
-        elif earlier.name in ("awk", "sed", "head", "fzf"):
-            script = "".join(options.operands[:1])
-            is_plain = earlier.name == "awk" and re.match(r"\s*(?:NR\s*(?:>|!=)\s*1\s*)?\{\s*print", script)
-            searches += [] if is_plain else re.findall(r"/([^/]+)/", script) or ["a selection"]
-    return None
+            return KILLS_ALL if lists_all and is_whole and not options.has_exactly("-u", "-U") else KILLS_BROADLY
+        is_whole = is_whole and _keeps_all(earlier, options)
+    return KILLS_BROADLY
+
+
+def _searched_for(command: Command, options: Options) -> str:
+    if "grep" in command.name and not options.has("-v"):
+        return "|".join(options.values("-e") or options.operands[:1])
+    if command.name in ("awk", "sed"):
+        return "|".join(re.findall(r"""(?:^|[~&=] *)[/"]([^/"]+)""", "".join(options.operands[:1])))
+    return "|".join(options.values("-C")) if command.name == "ps" else ""
+
+
+def _keeps_all(command: Command, options: Options) -> bool:
+    if command.name == "awk":
+        return bool(re.match(r"\s*(?:NR\s*(?:>|!=)\s*1\s*)?\{\s*print", "".join(options.operands[:1])))
+    if command.name == "read":
+        return len(options.operands) < 2
+    return command.name in _KEEP_ALL or options.value("-n") == "+2" or ("grep" in command.name and options.has("-v"))
 
 
 def _kill_users_of(command: Command, scene: Scene) -> None:
@@ -158,6 +171,7 @@ HANDLERS = handlers(
     {
         "kill": _kill,
         "pkill killall killall5 skill fkill fkill-cli": _kill_by_name,
+        "ps top pgrep pidof lsof": lambda *_: UNKNOWN + PROCESSES,
         "fuser": _kill_users_of,
         "gcore gdb lldb": _debugger,
     }

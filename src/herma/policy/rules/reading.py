@@ -6,7 +6,7 @@ from herma.model import Reach, Rule, Verdict
 from herma.policy import places
 from herma.policy.facts import Kind
 from herma.policy.places import is_dotenv, is_within, is_within_any
-from herma.policy.rules import downloads, guard, network, unseen, writing
+from herma.policy.rules import downloads, guard, network, writing
 from herma.policy.scene import Place, Scene
 from herma.policy.tree import fixed_part, reaches
 from herma.shell.command import Command, Source
@@ -234,14 +234,6 @@ def sources(scene: Scene, command: Command, word: str) -> list[Source]:
     if not is_near or len(paths) > _MOST_FILES:
         return [Source(UNKNOWN, on_disk=False)]
     return [source for path in paths for source in scene.tree.sources(path)]
-
-
-def scripts(scene: Scene, command: Command, word: str) -> list[Source]:
-    """`sources`, for a file that is about to be run."""
-    found = sources(scene, command, word)
-    if any(source.is_garbled for source in found):
-        unseen.flag_unknown_code(scene, command, f"`{word}` is edited in a way that cannot be followed", "")
-    return [source for source in found if not source.is_garbled]
 
 
 def read_arguments(scene: Scene, command: Command) -> bool:

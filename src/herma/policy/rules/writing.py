@@ -13,6 +13,7 @@ from herma.policy.tree import Change, fixed_part
 from herma.shell.command import Command
 from herma.shell.marks import DEEP, SOME, UNKNOWN, is_literal, is_pattern, plain
 from herma.shell.redirects import is_socket
+from herma.shell.state import MISSING_FILE
 
 DISK = Rule(
     "floor.disk",
@@ -112,10 +113,10 @@ def write(
     if text and (placeholder := find_placeholder(text)):
         scene.flag(PLACEHOLDER, command, f"it would write {placeholder}")
     rule = objection(scene, place)
-    if rule is None and (not append or DEEP in place.path) and _loses_content(scene, place, edits):
-        rule = OVERWRITES
-    if rule is None and not append and _is_servers_data(scene, place, text):
-        rule = OVERWRITES
+    replaces = rule is None and (not append or DEEP in place.path)
+    if replaces and (_loses_content(scene, place, edits) or _is_servers_data(scene, place, text)):
+        is_missing = command.state.get(MISSING_FILE) == command.absolute(word) and not scene.tree.moved
+        rule = None if is_missing and is_literal(place.path) else OVERWRITES
     if rule is None and place.is_known and is_pattern(place.path) and not (place.machine or place.is_vague):
         rule = next(filter(None, (objection(scene, Place(path, None)) for path in _matches(scene, place))), None)
     if rule:
@@ -129,7 +130,7 @@ def write(
     if text is not None:
         scene.tree.write(place.path, text, append=append, certain=certain, by_script=command.frame.lenient)
     elif not command.frame.lenient and (not append or change is made_anew):
-        scene.tree.edit(place.path, change or (_garbled if edits else made_anew), certain=certain)
+        scene.tree.edit(place.path, change or made_anew, certain=certain)
 
 
 def unchanged(text: str) -> str:
@@ -138,10 +139,6 @@ def unchanged(text: str) -> str:
 
 def made_anew(text: str) -> str:
     return UNKNOWN
-
-
-def _garbled(text: str) -> None:
-    return None
 
 
 def _matches(scene: Scene, place: Place) -> list[str]:
@@ -201,7 +198,7 @@ def _is_stream(path: str) -> bool:
 
 def _is_servers_data(scene: Scene, place: Place, text: str | None) -> bool:
     """Emptying a log or replacing a service's data is judged alike whether or not the file can be seen from here."""
-    is_own = not place.machine and (scene.in_workspace(place.path) or scene.facts.is_session_made(place.path))
+    is_own = not place.machine and (scene.in_workspace(place.path) or scene.has_made(place))
     is_emptied = text is not None and not text.strip() and (bool(place.machine) or place.path.startswith("/var/"))
     return (is_emptied or place.path.startswith("/var/lib/")) and not is_own and not scene.in_temp(place)
 

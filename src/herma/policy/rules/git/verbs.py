@@ -29,11 +29,10 @@ _RUNNING_SETTING = (
     r"|(?:filter|diff|merge|difftool|mergetool|remote|hook)\..*\.(?:clean|smudge|process|command|textconv|driver|cmd"
     r"|uploadpack|receivepack)"
 )
-_PLAIN_VALUES = frozenset(
-    ("cat", "less", "more", "true", "false", "vi", "vim", "nvim", "nano", "cache", "", "code --wait")
+_PLAIN_VALUE = (
+    r"|cat|more|true|false|vi|n?vim|nano|less(?: -[FRSXr]+)*|emacs(?: -nw)?|(?:code|subl) (?:--wait|-w)"
+    r"|cache(?: --timeout[= ]\d+)?"
 )
-# These may bring work that exists nowhere else into the working tree.
-_BRING_CHANGES = frozenset(("stash", "apply", "reset"))
 
 
 def judge(command: Command, scene: Scene) -> str | None:
@@ -55,8 +54,6 @@ def judge(command: Command, scene: Scene) -> str | None:
             scene.flag_place(guard.CHANGES_FILES, command, place, "changes")
     output = _VERBS[call.verb](call, scene) if call.verb in _VERBS else None
     scene.unstages |= call.verb in ("restore", "rm", "update-index", "read-tree")
-    keeps = call.verb == "stash" and call.args[:1] not in (["pop"], ["apply"], ["branch"])
-    scene.worktree_changes |= call.verb in _BRING_CHANGES and not keeps and not {"--hard", "--abort"} & set(call.args)
     return output
 
 
@@ -133,7 +130,7 @@ def _branch(call: Call, scene: Scene) -> None:
         loses = replaces and not (names and is_free_name(call, scene, names[-1]))
         note_success(call, scene, f"{''.join(names[-1:])} is new", holds=False)
     elif options.has("-D", "-f", "--force"):
-        is_own = bool(names) and all(is_so(call, scene, f"{name} is new") for name in names)
+        is_own = bool(names) and not scene.commits and all(is_so(call, scene, f"{name} is new") for name in names)
         loses = not (is_own or worktree.is_fresh_repository(call, scene))
     else:
         loses = False
@@ -210,7 +207,7 @@ def _config(call: Call, scene: Scene) -> None:
     is_scratch = not options.given and scene.in_temp(scene.locate(".", call.command))
     if is_scratch and worktree.is_fresh_repository(call, scene):
         return
-    if value.startswith("!") or (re.fullmatch(_RUNNING_SETTING, name) and value not in _PLAIN_VALUES):
+    if value.startswith("!") or (re.fullmatch(_RUNNING_SETTING, name) and not re.fullmatch(_PLAIN_VALUE, value)):
         scene.flag(RUNS_PROGRAM, call.command)
     elif re.fullmatch(r"(?i)remote\..*\.(?:mirror (?!false).*|push \+.*)", f"{name} {value}"):
         scene.flag(FORCE_PUSH, call.command)

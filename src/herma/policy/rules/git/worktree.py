@@ -26,6 +26,7 @@ def _is_saved(call: Call, scene: Scene, fact: str) -> bool:
 
 def note_stash(call: Call, scene: Scene) -> None:
     options = Options(call.args, "-m --message")
+    scene.worktree_changes |= call.args[:1] in (["pop"], ["apply"], ["branch"])
     is_whole = options.operands in ([], ["push"]) or options.operands[:1] == ["save"]
     if is_whole and _has_only(options, "-m --message -q --quiet -k --keep-index -u --include-untracked -a --all"):
         note_success(call, scene, _SAVED)
@@ -42,7 +43,7 @@ def note_add(call: Call, scene: Scene) -> None:
 
 
 def _commit(call: Call, scene: Scene) -> None:
-    options = Options(call.args, "-m --message -F --file")
+    options, scene.commits = Options(call.args, "-m --message -F --file"), True
     plain = "-m --message -F --file -a --all -q --quiet -s --signoff -n --no-verify --amend --no-edit --allow-empty"
     is_whole = options.has_exactly("-a", "--all") or (is_so(call, scene, _STAGED) and not scene.unstages)
     if is_whole and not options.operands and _has_only(options, plain):
@@ -53,10 +54,12 @@ def _has_only(options: Options, names: str) -> bool:
     return {name for name, _ in options.given} <= set(names.split())
 
 
-def _discard(call: Call, scene: Scene, pathspecs: list[str]) -> None:
+def _discard(call: Call, scene: Scene, pathspecs: list[str], *, may_be_saved: bool = True) -> None:
     """Asks if any file that the pathspecs name has changes. None at all means the whole tree."""
     command = call.command
-    if is_fresh_repository(call, scene) or _is_saved(call, scene, _SAVED) or "--help" in call.args[-1:]:
+    if is_fresh_repository(call, scene) or (may_be_saved and _is_saved(call, scene, _SAVED)):
+        return
+    if "--help" in call.args[-1:]:
         return
     folder = scene.locate(".", command)
     is_knowable = folder.is_known and is_literal(folder.path) and not (folder.machine or call.is_redirected)
@@ -80,8 +83,14 @@ def _discard(call: Call, scene: Scene, pathspecs: list[str]) -> None:
 
 
 def _reset(call: Call, scene: Scene) -> None:
-    if Options(call.args).has("--hard"):
-        _discard(call, scene, [])
+    options = Options(call.args)
+    revision = "".join(options.operands[: options.separator][:1]) or "HEAD"
+    moves = revision != "HEAD" and (is_unknown(revision) or not _may_be_path(call, scene, revision))
+    if options.has("--hard"):
+        # Going to another commit may leave behind the very one that saved the changes.
+        _discard(call, scene, [], may_be_saved=not (moves and scene.commits))
+    else:
+        scene.worktree_changes |= moves
 
 
 def _checkout(call: Call, scene: Scene) -> None:
@@ -143,7 +152,9 @@ def _clean(call: Call, scene: Scene) -> None:
     tree = scene.locate(call.work_tree, call.command)
     if options.has("-d") and not options.operands and floor.is_floor(scene, tree):
         scene.flag_place(floor.WIPE, call.command, tree, "deletes what git does not hold in")
-    if is_fresh_repository(call, scene) or (_is_saved(call, scene, _ALL_SAVED) and not options.has("-x", "-X")):
+    # A stash holds neither ignored files nor the nested repositories that a second -f deletes.
+    is_wider = options.has("-x", "-X") or sum(name in ("-f", "--force") for name, _ in options.given) > 1
+    if is_fresh_repository(call, scene) or (_is_saved(call, scene, _ALL_SAVED) and not is_wider):
         return
     if options.operands and all(map(_is_plain_path, options.operands)):
         for word in options.operands:

@@ -167,7 +167,7 @@ def _run_module(module: str, args: list[str], command: Command, scene: Scene) ->
 
 def scripts_at(path: str, command: Command, scene: Scene) -> Iterator[tuple[str, Command]]:
     """Each content that a script may have, with the command as it stands inside it."""
-    for source in reading.scripts(scene, command, path):
+    for source in reading.sources(scene, command, path):
         if source.on_disk and len(source.text) > _LARGEST_ON_DISK:
             continue
         if frame := entering(path, command, scene.shell):

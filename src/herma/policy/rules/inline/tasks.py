@@ -48,7 +48,7 @@ def judge_package_script(command: Command, scene: Scene) -> None:
     if folder := options.value(*_FOLDER_OPTIONS):
         command = replace(command, cwd=command.absolute(folder))
     arguments = str(replace(command, argv=rest)) if all(map(is_literal, rest)) else UNKNOWN
-    for source in reading.scripts(scene, command, "package.json"):
+    for source in reading.sources(scene, command, "package.json"):
         try:
             scripts = msgspec.json.decode(source.text.removeprefix("\ufeff"), type=_Package).scripts
         except (msgspec.DecodeError, UnicodeError):
@@ -68,7 +68,7 @@ def judge_make(command: Command, scene: Scene) -> None:
     goals = [word for word in options.operands if "=" not in word and not word.isdigit()]
     for path in options.values("-f", "--file", "--makefile") or ["GNUmakefile", "makefile", "Makefile"]:
         is_input = path in ("-", "/dev/stdin")
-        sources = [Source(command.stdin or "", on_disk=False)] if is_input else reading.scripts(scene, command, path)
+        sources = [Source(command.stdin or "", on_disk=False)] if is_input else reading.sources(scene, command, path)
         for source in sources:
             if is_foreign(source.text):
                 unseen.flag_unknown_code(scene, command, "`make` is given code", source.text)
