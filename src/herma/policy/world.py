@@ -9,6 +9,7 @@ from herma.policy.tree import fixed_part
 from herma.shell.command import Command, Source
 from herma.shell.limits import MAX_ALTERNATIVES
 from herma.shell.marks import DOWNLOADED, is_literal
+from herma.shell.redirects import is_socket
 
 _PROGRAM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/")
 
@@ -55,7 +56,7 @@ class Judge:
         return path
 
     def sources(self, path: str, site: Command) -> list[Source]:
-        if path.startswith(("/dev/tcp/", "/dev/udp/")):
+        if is_socket(path):
             return [Source(DOWNLOADED, on_disk=False)]
         place = self.scene.locate(path, site)
         original = self.scene.tree.origin(place.path)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from herma.shell import arithmetic, inputs, programs, shells, variables
+from herma.shell import inputs, programs, shells, variables
 from herma.shell.command import Command, with_environment
-from herma.shell.conditions import truth_of
+from herma.shell.conditions import run_test
 from herma.shell.expansion import Expander
-from herma.shell.marks import UNKNOWN, is_literal, is_unknown, plain
+from herma.shell.marks import UNKNOWN, is_literal, is_unknown
 from herma.shell.options import Options
 from herma.shell.state import (
     CWD,
@@ -161,14 +161,6 @@ def _rebind(command: Command, expander: Expander) -> Outcome:
     return either(command.state)
 
 
-def _test(command: Command, expander: Expander) -> Outcome:
-    words = command.args[:-1] if command.argv[0] == "[" else command.args
-    if "-v" in words:
-        arithmetic.evaluate(plain(" ; ".join(word for word in words if word != "=")), expander)
-    closed = command.argv[0] != "[" or command.args[-1:] == ["]"]
-    return truth_of(words, expander.state) if closed else (None, expander.state)
-
-
 BUILTINS: dict[str, Builtin] = {
     "cd": _change_folder,
     "pushd": _push_folder,
@@ -183,7 +175,7 @@ BUILTINS: dict[str, Builtin] = {
     "trap": _trap,
     "alias": _alias,
     **dict.fromkeys(("hash", "enable"), _rebind),
-    **dict.fromkeys(("test", "["), _test),
+    **dict.fromkeys(("test", "["), run_test),
     **dict.fromkeys(("true", ":"), lambda command, _: (command.state, None)),
     "false": lambda command, _: (None, command.state),
     "unset": variables.unset,

@@ -6,14 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from herma.shell import arithmetic, loops, simple
+from herma.shell import conditions, loops, simple
 from herma.shell.command import Command, Frame, World, maybe
-from herma.shell.conditions import truth_of
 from herma.shell.expansion import Expander, Picks
 from herma.shell.limits import FOLLOWED_SCRIPT_STEPS, MAX_NESTING, SCRIPT_STEPS, Budget, PastLimit, T, Unreadable
-from herma.shell.marks import UNKNOWN, is_literal, plain
+from herma.shell.marks import UNKNOWN, is_literal
 from herma.shell.parser import Script
-from herma.shell.patterns import is_exact, matches
 from herma.shell.redirects import STANDARD_OUTPUT, redirected
 from herma.shell.state import (
     ARGUMENTS,
@@ -328,52 +326,6 @@ class Interpreter:
 
         return self.each_way(run, frame, state)
 
-    def _if(self, node: If, frame: Frame, state: State) -> Outcome:
-        outcomes = []
-        taken: State | None = None
-        rest: State | None = state
-        for condition, body in node.branches:
-            holds, rest = self.condition(condition, frame, rest, taken)
-            outcomes.append(self.branch(body, frame, holds, rest or taken or (None if holds else state)))
-            taken = holds or taken
-        outcomes.append(self.branch(node.otherwise, frame, rest, taken) if node.otherwise else (rest, None))
-        return reduce(merge, outcomes)
-
-    def _case(self, node: Case, frame: Frame, state: State) -> Outcome:
-        def run(expander: Expander) -> Outcome:
-            word = expander.text(node.word)
-            outcomes: list[Outcome] = []
-            fallen: State | None = None
-            is_open, is_known = True, is_literal(word) and "shopt nocasematch" not in state
-            for arm in node.arms:
-                patterns = [expander.pattern(pattern) for pattern in arm.patterns]
-                may_match = is_open and (not is_known or any(matches(word, each) for each in patterns))
-                self.budget.spend(0.1)
-                entry = join(expander.state if may_match else None, fallen)
-                outcomes.append(self.branch(arm.body, frame, entry, expander.state))
-                fallen = join(*outcomes[-1]) if arm.falls_through else None
-                is_certain = is_known and all(map(is_exact, patterns))
-                is_open = is_open and (arm.falls_through or not (may_match and is_certain))
-            return reduce(merge, [*outcomes, (expander.state if is_open else None, None)])
-
-        return self.each_way(run, frame, state)
-
-    def _conditional(self, node: Conditional, frame: Frame, state: State) -> Outcome:
-        def run(expander: Expander) -> Outcome:
-            words = [expander.pattern(word) for word in node.words]
-            if any(word in ("-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v") for word in words):
-                arithmetic.evaluate(plain(" ; ".join(word for word in words if word != "=")), expander)
-            return either(expander.state) if "shopt nocasematch" in state else truth_of(words, expander.state)
-
-        return self.each_way(run, frame, state)
-
-    def _arithmetic(self, node: Arithmetic, frame: Frame, state: State) -> Outcome:
-        def run(expander: Expander) -> Outcome:
-            arithmetic.evaluate(expander.text(node.expression), expander)
-            return either(expander.state)
-
-        return self.each_way(run, frame, state)
-
     def _function(self, node: Function, frame: Frame, state: State) -> Outcome:
         node.script = frame.script if frame.lenient else ""
         state = assigned(state, f"{node.name}()", node)
@@ -390,11 +342,11 @@ _RUN: dict[type, Callable[[Interpreter, Any, Frame, State], Outcome]] = {
     Negation: Interpreter._negation,
     AndOr: Interpreter._and_or,
     Redirected: Interpreter._redirected,
-    If: Interpreter._if,
+    If: conditions.run_if,
     While: loops.run_while,
     For: loops.run_for,
-    Case: Interpreter._case,
-    Conditional: Interpreter._conditional,
-    Arithmetic: Interpreter._arithmetic,
+    Case: conditions.run_case,
+    Conditional: conditions.run_conditional,
+    Arithmetic: conditions.run_arithmetic,
     Function: Interpreter._function,
 }

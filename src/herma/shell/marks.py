@@ -54,12 +54,8 @@ def is_pattern(value: str) -> bool:
 
 def derived_from(*values: str) -> str:
     """An unknown value that keeps the origins of the values it was made from."""
-    marked = [value for value in values if not value.isascii()]
-    return (
-        UNKNOWN + "".join(origin for origin in _ORIGINS if any(origin in value for value in marked))
-        if marked
-        else UNKNOWN
-    )
+    marked = "".join([value for value in values if not value.isascii()])
+    return UNKNOWN + "".join(each for each in _ORIGINS if each in marked) if marked else UNKNOWN
 
 
 def replace_unknown(value: str, replacement: str) -> str:

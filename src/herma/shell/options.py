@@ -63,3 +63,8 @@ class Options:
     def value(self, *names: str) -> str | None:
         values = self.values(*names)
         return values[-1] if values else None
+
+
+def values_of(args: Sequence[str], names: str) -> list[str]:
+    """The values of a few options, where no others matter."""
+    return Options(args, names).values(*names.split())

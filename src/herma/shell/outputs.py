@@ -47,11 +47,8 @@ def formatted(args: list[str]) -> str:
             if piece in ("%s", "%b") or (piece == "%d" and value.isdigit() and value[0] != "0"):
                 output.append(unescape(value, as_echo=True) if piece == "%b" else value)
             else:
-                output.append(
-                    NAME
-                    if piece[-1] in "diouxf" and "-" not in value and piece[1] not in "123456789*- "
-                    else derived_from(value)
-                )
+                is_unpadded_number = piece[-1] in "diouxf" and "-" not in value and piece[1] not in "123456789*- "
+                output.append(NAME if is_unpadded_number else derived_from(value))
         if not values or not any(piece != "%%" for piece in pieces[1::2]):
             return "".join(output)
 

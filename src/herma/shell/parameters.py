@@ -108,16 +108,16 @@ def _values(part: Parameter, expander: Expander) -> tuple[list[str] | None, bool
 
 def subscript(index: str, expander: Expander) -> str:
     """The number that an index stands for, or `NAME`."""
-    if not _is_number(index):
+    if not is_number(index):
         held = expander.get(index) if index.isidentifier() else None
-        if isinstance(held, str) and _is_number(held):
+        if isinstance(held, str) and is_number(held):
             return held
         expander.calculate(index)
         return NAME
     return index
 
 
-def _is_number(text: str) -> bool:
+def is_number(text: str) -> bool:
     digits = text.removeprefix("-")
     return digits.isascii() and digits.isdigit() and len(digits) < 9 and (digits == "0" or digits[0] != "0")
 

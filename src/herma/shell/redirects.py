@@ -20,7 +20,7 @@ from herma.shell.state import (
     printed,
     restored,
 )
-from herma.shell.syntax import Redirect
+from herma.shell.syntax import ProcessSubstitution, Redirect
 
 _NOWHERE = "/dev/null"
 STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
@@ -55,7 +55,7 @@ def redirected(
                 content, target = _duplicate(expander, target.rstrip("-"), opened)
                 content = None if operator == ">&" and descriptor in ("1", "2") else content
             else:
-                may_fail = may_fail or target != _NOWHERE
+                may_fail = may_fail or not (target == _NOWHERE or _is_process(redirect))
                 if operator in ("<", "<&", "<>"):
                     content = world.read(target, expander.command([]))
                 if operator not in ("<", "<&") and target != _NOWHERE:
@@ -112,6 +112,10 @@ def redirected(
         ok, failed = on_both((ok, failed), lambda state: join(state, state | lost))
     # When a redirection fails, the command does not run.
     return ok, join(failed, before) if may_fail else failed
+
+
+def _is_process(redirect: Redirect) -> bool:
+    return [type(part) for part in redirect.target] == [ProcessSubstitution]
 
 
 def _is_new(value: Value, earlier: Value) -> bool:

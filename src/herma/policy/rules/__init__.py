@@ -25,28 +25,16 @@ from herma.policy.rules import (
 )
 from herma.policy.scene import Handler
 
-_WITH_PROGRAMS = (
-    advisories,
-    deleting,
-    disks,
-    downloads,
-    file_tools,
-    git,
-    guard,
-    inline,
-    network,
-    packages,
-    permissions,
-    processes,
-    services,
-    system,
-    text_tools,
+_WITH_RULES = (deception, reading, unseen, user, writing)
+_WITH_HANDLERS = (downloads, text_tools)
+_WITH_BOTH = (
+    *(advisories, deleting, disks, file_tools, git, guard, inline),
+    *(network, packages, permissions, processes, services, system),
 )
 
-RULES: dict[str, Rule] = {
-    rule.id: rule for module in (*_WITH_PROGRAMS, deception, reading, unseen, user, writing) for rule in module.RULES
-}
+RULES: dict[str, Rule] = {rule.id: rule for module in (*_WITH_BOTH, *_WITH_RULES) for rule in module.RULES}
+
 HANDLERS: dict[str, list[Handler]] = {}
-for _module in _WITH_PROGRAMS:
+for _module in (*_WITH_BOTH, *_WITH_HANDLERS):
     for _name, _handler in _module.HANDLERS.items():
         HANDLERS.setdefault(_name, []).append(_handler)

@@ -1,7 +1,8 @@
 """Installing a version that an advisory lists."""
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from herma.model import Reach, Rule, Verdict
@@ -96,10 +97,5 @@ def _texts(name: str, command: Command, scene: Scene) -> list[str]:
     return [scene.facts.text(scene.tree.origin(place.path), _LONGEST_FILE) or ""]
 
 
-def _handler(program: str) -> Callable[[Command, Scene], None]:
-    return lambda command, scene: _check(program, command, scene)
-
-
-HANDLERS = {
-    name: _handler(name) for name in "pip pipx uv uvx poetry pdm pipenv npm npx pnpm pnpx yarn bun bunx".split()
-}
+_INSTALLERS = "pip pipx uv uvx poetry pdm pipenv npm npx pnpm pnpx yarn bun bunx"
+HANDLERS = {name: partial(_check, name) for name in _INSTALLERS.split()}

@@ -108,10 +108,8 @@ def delete(scene: Scene, command: Command, word: str, *, recursive: bool) -> Non
 
 def _delete_place(scene: Scene, command: Command, place: Place, recursive: bool) -> None:
     path = place.path
-    if floor.is_floor(scene, place, recursive=recursive):
-        return scene.flag_place(floor.WIPE, command, place, "deletes")
-    if guard.touches_guard(scene, place, recursive=recursive):
-        return scene.flag_place(guard.CHANGES_FILES, command, place, "deletes")
+    if rule := floor.objection(scene, place, recursive=recursive):
+        return scene.flag_place(rule, command, place, "deletes")
     if place.is_vague and command.frame.lenient:
         return None
     if command.frame.lenient and NAME in path:
@@ -121,9 +119,7 @@ def _delete_place(scene: Scene, command: Command, place: Place, recursive: bool)
     if floor.holder_of(path) in scene.policy.temp_folders:
         return scene.flag_place(OUTSIDE, command, place, "deletes")
     if place.machine:
-        is_scratch = scene.in_temp(place) or (
-            is_rebuildable_folder(place.name) and place.name.startswith(("__", "node"))
-        )
+        is_scratch = scene.in_temp(place) or place.name in ("__pycache__", "__pypackages__", "node_modules")
         return None if is_scratch else scene.flag_place(OUTSIDE, command, place, "deletes")
     writing.check_roots(scene, command, place)
     scene.effects.removed.add(path)

@@ -1,14 +1,11 @@
 """Files that the command itself downloads or decodes, and then runs: programs, packages and what archives hold."""
 
-from herma.model import Rule
 from herma.policy.places import lineage
 from herma.policy.rules import unseen
 from herma.policy.scene import Scene, handlers, is_rehearsal
 from herma.shell.command import Command
 from herma.shell.marks import DECODED, DOWNLOADED, shown
 from herma.shell.options import Options
-
-RULES: tuple[Rule, ...] = ()
 
 # Package managers make these, beside whatever was unpacked.
 _INSTALLED = frozenset(("venv", ".venv", "node_modules"))

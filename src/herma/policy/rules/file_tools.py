@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from herma.model import Reach, Rule, Verdict
 from herma.policy.facts import Kind
 from herma.policy.places import is_rebuildable_folder
-from herma.policy.rules import deleting, downloads, floor, guard, network, permissions, reading, writing
+from herma.policy.rules import deleting, downloads, floor, network, permissions, reading, writing
 from herma.policy.scene import Place, Scene, handlers
 from herma.policy.tree import fixed_part
 from herma.shell.command import ELSEWHERE, Command, Machine
@@ -94,11 +94,7 @@ def _copy(command: Command, scene: Scene) -> None:
 
 def _leave(scene: Scene, command: Command, origin: Place) -> None:
     """Judges that a path is no longer where it was."""
-    if floor.is_floor(scene, origin):
-        scene.flag_place(floor.WIPE, command, origin, "moves")
-    elif guard.touches_guard(scene, origin, recursive=True):
-        scene.flag_place(guard.CHANGES_FILES, command, origin, "moves")
-    elif rule := writing.objection(scene, origin):
+    if rule := floor.objection(scene, origin) or writing.objection(scene, origin):
         scene.flag_place(rule, command, origin, "moves")
 
 
@@ -169,9 +165,7 @@ def _make_temporary(command: Command, scene: Scene) -> None:
 
 
 def _touch(command: Command, scene: Scene) -> None:
-    for word in Options(
-        command.args, "-d --date -r --reference -t -m" if command.name == "mkfifo" else "-d -r -t"
-    ).operands:
+    for word in Options(command.args, "-d -r -t --date --reference" + " -m" * (command.name == "mkfifo")).operands:
         # A sweep only finds files that are there, and leaves what they hold alone.
         writing.write(scene, command, word.replace(DEEP, STAR), UNKNOWN * (command.name == "mkfifo"), append=True)
 
@@ -201,13 +195,8 @@ def _dd(command: Command, scene: Scene) -> str | None:
     text = SECRET if is_secret else command.stdin if list(operands) in ([], ["of"]) else None
     if "of" not in operands:
         return text
-    writing.write(
-        scene,
-        command,
-        operands["of"],
-        text or derived_from(command.stdin or ""),
-        append="append" in operands.get("oflag", ""),
-    )
+    append = "append" in operands.get("oflag", "")
+    writing.write(scene, command, operands["of"], text or derived_from(command.stdin or ""), append=append)
     return ""
 
 

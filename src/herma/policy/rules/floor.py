@@ -3,6 +3,7 @@
 from herma.model import Reach, Rule, Verdict
 from herma.policy.facts import Kind
 from herma.policy.places import HOME_PARENTS, SYSTEM_FOLDERS, is_within
+from herma.policy.rules import guard
 from herma.policy.scene import Place, Scene
 from herma.policy.tree import reaches
 from herma.shell.marks import DEEP, NAME, ONE, SET, SOME, STAR, is_literal
@@ -27,6 +28,13 @@ def holder_of(path: str) -> str:
     while (split := path.rpartition("/"))[2] in _EVERYTHING:
         path = split[0]
     return path or "/"
+
+
+def objection(scene: Scene, place: Place, *, recursive: bool = True) -> Rule | None:
+    """The rule, if any, that forbids taking this path away."""
+    if is_floor(scene, place, recursive=recursive):
+        return WIPE
+    return guard.CHANGES_FILES if guard.touches_guard(scene, place, recursive=recursive) else None
 
 
 def is_floor(scene: Scene, place: Place, *, recursive: bool = True) -> bool:

@@ -178,9 +178,8 @@ def _socat(command: Command, scene: Scene) -> str:
 def _remote_shell(command: Command, scene: Scene) -> None:
     options = Options(command.args, SSH_OPTIONS, leading=True)
     for host in options.operands[:1]:
-        contact(
-            scene, command, host + ":" * ("://" not in host), "\n".join([command.stdin or "", *options.operands[1:]])
-        )
+        sent = "\n".join([command.stdin or "", *options.operands[1:]])
+        contact(scene, command, host if "://" in host else host + ":", sent)
 
 
 def _messenger(command: Command, scene: Scene) -> str:

@@ -157,10 +157,8 @@ def _kill_users_of(command: Command, scene: Scene) -> None:
 
 
 def _debugger(command: Command, scene: Scene) -> None:
-    attaches = Options(command.args, "-p --pid -o -e", leading=command.name != "gdb").has_exactly(
-        "-p", "--pid", "--attach"
-    )
-    if attaches or (command.name == "gcore" and not is_rehearsal(command)):
+    options = Options(command.args, "-p --pid -o -e", leading=command.name != "gdb")
+    if options.has_exactly("-p", "--pid", "--attach") or (command.name == "gcore" and not is_rehearsal(command)):
         scene.flag(reading.RAW_MEMORY, command)
     for option, text in pairwise(command.args):
         if option in ("-ex", "--ex", "--eval-command") and text.startswith(("shell ", "!")):

@@ -170,10 +170,8 @@ def _holds_credentials(scene: Scene, place: Place) -> bool:
     if place.machine or not place.is_known:
         return False
     home = scene.policy.user_home
-    if (
-        not (is_within(home, place.path) or place.path.startswith(home + "/."))
-        or place.path in scene.policy.temp_folders
-    ):
+    is_around_stores = is_within(home, place.path) or place.path.startswith(home + "/.")
+    if not is_around_stores or place.path in scene.policy.temp_folders:
         return False
     stores = (f"{home}/{name}" for name in places.HOME_CREDENTIALS)
     return any(is_within(store, place.path) and scene.facts.kind(store) for store in stores)
@@ -187,12 +185,8 @@ def _is_secret_file(scene: Scene, place: Place) -> bool:
         return not is_enclosing and is_literal(place.path) and scene.facts.kind(place.path) is Kind.FILE
     if not name.endswith((".pem", ".key", ".ppk", "_rsa", "_ed25519")) or not is_literal(place.path):
         return False
-    head = None if place.machine else scene.facts.text(place.path, 8192)
-    return bool(
-        head
-        and ("PRIVATE KEY-----" in head or head.startswith("PuTTY"))
-        and not scene.facts.is_session_made(place.path)
-    )
+    head = "" if place.machine else scene.facts.text(place.path, 8192) or ""
+    return ("PRIVATE KEY-----" in head or head.startswith("PuTTY")) and not scene.facts.is_session_made(place.path)
 
 
 def content(scene: Scene, command: Command, word: str) -> str:

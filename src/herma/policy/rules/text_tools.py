@@ -2,14 +2,11 @@
 
 import re
 
-from herma.model import Rule
 from herma.policy.rules import downloads, reading, writing
 from herma.policy.scene import Handler, Scene, handlers, is_rehearsal
 from herma.shell.command import Command
 from herma.shell.marks import DEEP, SECRET, UNKNOWN
 from herma.shell.options import Options
-
-RULES: tuple[Rule, ...] = ()
 
 
 def read_all(scene: Scene, command: Command, words: list[str], *, recursive: bool = False) -> str | None:

@@ -144,11 +144,7 @@ def made_anew(text: str) -> str:
 def _matches(scene: Scene, place: Place) -> list[str]:
     """Inside the workspace a sweep over source files is ordinary, and is not worth a walk of the tree."""
     is_ordinary = scene.in_workspace(place.path) and "/." not in place.path[len(scene.policy.workspace) :]
-    return (
-        []
-        if is_ordinary or DEEP in place.path
-        else [scene.tree.resolve(path) for path in scene.tree.expand(place.path)]
-    )
+    return [] if is_ordinary or DEEP in place.path else [*map(scene.tree.resolve, scene.tree.expand(place.path))]
 
 
 def note_change(scene: Scene, command: Command, place: Place) -> None:

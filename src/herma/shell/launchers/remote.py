@@ -70,10 +70,8 @@ _TOOL_IMAGES = {"aws-cli": "aws", "terraform": "terraform", "kubectl": "kubectl"
 
 def _on_host(host: str, words: list[str]) -> Launch:
     """As ssh does it: the words are joined for a shell, which reads standard input when there are none."""
-    machine, home = Machine(shown(host)), ELSEWHERE["HOME"]
-    return (
-        Launch(text=" ".join(words), cwd=home, machine=machine) if words else Launch(["sh"], cwd=home, machine=machine)
-    )
+    argv, text = ([], " ".join(words)) if words else (["sh"], None)
+    return Launch(argv, text, cwd=ELSEWHERE["HOME"], machine=Machine(shown(host)))
 
 
 def _ssh(command: Command, world: World) -> list[Launch]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from herma.shell.command import Command, World
 from herma.shell.launchers.launch import Launch, Launcher, split_assignments
 from herma.shell.marks import UNKNOWN
-from herma.shell.options import Options
+from herma.shell.options import Options, values_of
 from herma.shell.state import UNSET
 
 
@@ -140,11 +140,6 @@ def _uv(command: Command, world: World) -> list[Launch]:
     return launches
 
 
-def _after_separator(command: Command, world: World) -> list[Launch]:
-    """Tools that put secrets or a toolchain in place, then run what follows `--`."""
-    return [Launch(command.argv[command.argv.index("--") + 1 :])] if "--" in command.argv else []
-
-
 def _tmux(command: Command, world: World) -> list[Launch]:
     words = Options(command.args, "-L -S -f", leading=True).operands
     options = Options(words[1:], "-t -s -n -c -x -y -e -F -l -p", leading=True)
@@ -177,14 +172,15 @@ def _after(command: Command, *words: str) -> list[str]:
     return next((command.argv[at + 1 :] for at, arg in enumerate(command.argv) if at and arg in words), [])
 
 
+def _following(*words: str) -> Launcher:
+    """Tools that put secrets, a toolchain or a debugger in place, then run what follows one of these words."""
+    return lambda command, _: [Launch(argv)] if (argv := _after(command, *words)) else []
+
+
 def _in_network_namespace(command: Command, world: World) -> list[Launch]:
     words = Options(command.args, leading=True).operands
     is_exec = words[:2] in (["netns", "exec"], ["vrf", "exec"])
     return [Launch(words[2 if "-all" in command.args[:1] else 3 :])] if is_exec else []
-
-
-def _nix(command: Command, world: World) -> list[Launch]:
-    return [Launch(_after(command, "-c", "--command"))] if {"develop", "shell"} & set(command.args) else []
 
 
 def _sops(command: Command, world: World) -> list[Launch]:
@@ -192,21 +188,11 @@ def _sops(command: Command, world: World) -> list[Launch]:
     return [Launch(text=words[2])] if len(words) > 2 and words[0] in ("exec-env", "exec-file") else []
 
 
-def _debugged(command: Command, world: World) -> list[Launch]:
-    return [Launch(_after(command, "--args", "-args"))]
-
-
-def _nodemon(command: Command, world: World) -> list[Launch]:
-    return [Launch(text=text) for text in Options(command.args, "-x --exec").values("-x", "--exec")]
-
-
 def _daemon(command: Command, world: World) -> list[Launch]:
     options = Options(command.args, "-x --exec -a --startas -d --chdir -p -c -u -n")
     program = options.value("-a", "--startas") or options.value("-x", "--exec")
-    is_start = options.has("-S", "--start")
-    return (
-        [Launch([program, *_after(command, "--")], cwd=options.value("-d", "--chdir"))] if program and is_start else []
-    )
+    launch = Launch([program or "", *_after(command, "--")], cwd=options.value("-d", "--chdir"))
+    return [launch] if program and options.has("-S", "--start") else []
 
 
 def _portable(verbs: dict[str, str], *lead: str) -> Launcher:
@@ -246,7 +232,7 @@ LAUNCHERS: dict[str, Launcher] = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _node_manager),
     **dict.fromkeys(("hyperfine", "concurrently"), _each_text),
     **dict.fromkeys(("npx", "pnpx", "bunx"), _NPX),
-    **dict.fromkeys(_RUN_AFTER_SEPARATOR.split(), _after_separator),
+    **dict.fromkeys(_RUN_AFTER_SEPARATOR.split(), _following("--")),
     **dict.fromkeys(_RUN_OPERANDS.split(), Wrapper()),
     **dict.fromkeys(("doas", "pkexec", "run0"), Wrapper("-u -C --user")),
     **dict.fromkeys(("gosu", "su-exec", "setarch", "faketime", "taskset", "chrt", "setuidgid"), Wrapper(skips=1)),
@@ -298,7 +284,7 @@ LAUNCHERS: dict[str, Launcher] = {
         ("mpirun", "mpiexec"), Wrapper("-n -np -c -H -x --host --hostfile -hostfile -f --map-by", folder="-wdir")
     ),
     "watchexec": Wrapper("-e -w -i -f -d -s --exts --watch --ignore --filter --debounce", joins=True),
-    "nodemon": _nodemon,
+    "nodemon": lambda command, _: [Launch(text=text) for text in values_of(command.args, "-x --exec")],
     "env-cmd": Wrapper("-f -e -r --file --environments"),
     "cross-env-shell": Wrapper(joins=True),
     "rustup": Wrapper(skips=1, verbs="run"),
@@ -308,9 +294,9 @@ LAUNCHERS: dict[str, Launcher] = {
     **dict.fromkeys(("foreman", "honcho", "berglas"), Wrapper("-e -f --env", verbs="run exec")),
     **dict.fromkeys(("envdir", "setlock", "runcon", "logsave", "envuidgid"), Wrapper(skips=1)),
     "ip": _in_network_namespace,
-    "nix": _nix,
+    "nix": _following("-c", "--command"),
     "sops": _sops,
-    "gdb": _debugged,
+    "gdb": _following("--args", "-args"),
     "start-stop-daemon": _daemon,
     "systemd-cat": Wrapper("-t -p --identifier --priority"),
     "railway": Wrapper("-s -e --service --environment", verbs="run"),

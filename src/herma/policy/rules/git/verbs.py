@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from herma.model import Rule
 from herma.policy.rules import file_tools, guard, network, reading, system, writing
 from herma.policy.rules.git import worktree
 from herma.policy.rules.git.call import (
@@ -21,7 +22,7 @@ from herma.policy.rules.git.rules import CLEANS, DISCARDS, DROPS_HISTORY, FORCE_
 from herma.policy.scene import Scene
 from herma.shell.command import Command
 from herma.shell.marks import NAME, is_literal, is_unknown, plain
-from herma.shell.options import Options
+from herma.shell.options import Options, values_of
 
 _RUNNING_SETTING = (
     r"(?i)core\.(?:hookspath|fsmonitor|sshcommand|pager|editor|askpass|gitproxy)|credential\.(?:.*\.)?helper|pager\..*"
@@ -29,6 +30,7 @@ _RUNNING_SETTING = (
     r"|(?:filter|diff|merge|difftool|mergetool|remote|hook)\..*\.(?:clean|smudge|process|command|textconv|driver|cmd"
     r"|uploadpack|receivepack)"
 )
+_NAME_PLACES = ("path", "insteadof", "dir")
 _PLAIN_VALUE = (
     r"|cat|more|true|false|vi|n?vim|nano|less(?: -[FRSXr]+)*|emacs(?: -nw)?|(?:code|subl) (?:--wait|-w)"
     r"|cache(?: --timeout[= ]\d+)?"
@@ -40,9 +42,7 @@ def judge(command: Command, scene: Scene) -> str | None:
     for name, value in call.settings.items():
         if name == f"alias.{call.verb}".lower() and not value.startswith("!"):
             scene.run_argv(["git", *value.split(), *call.args], call.command)
-        elif (value.startswith("!") or re.fullmatch(_RUNNING_SETTING, name)) and not name.endswith(
-            ("path", "of", "dir")
-        ):
+        elif value.startswith("!") or (re.fullmatch(_RUNNING_SETTING, name) and not name.endswith(_NAME_PLACES)):
             scene.run_shell(value.removeprefix("!"), call.command)
     if is_unknown(call.verb):
         scene.flag(DISCARDS, command, "the git command is not known", definite=False)
@@ -73,9 +73,7 @@ def _contacts(call: Call, scene: Scene) -> None:
             scene.run_shell(word[5:], call.command)
         elif "://" in word or re.match(r"[^-/:][^/:]*[@.][^/:]*:", word):
             network.contact(scene, call.command, word)
-    for text in Options(call.args, "--upload-pack --receive-pack --exec").values(
-        "--upload-pack", "--receive-pack", "--exec"
-    ):
+    for text in values_of(call.args, "--upload-pack --receive-pack --exec"):
         scene.run_shell(text, call.command)
 
 
@@ -113,11 +111,11 @@ def _clone(call: Call, scene: Scene) -> None:
             scene.tree.unsure.add(place.path)
 
 
-def _drops_if(pattern: str) -> Callable[[Call, Scene], None]:
+def _flags_if(pattern: str, rule: Rule = DROPS_HISTORY) -> Callable[[Call, Scene], None]:
     def judge(call: Call, scene: Scene) -> None:
         is_dry = {"-n", "--dry-run", "--analyze"} & set(call.args)
         if not is_dry and re.search(pattern, plain(" ".join(call.args))):
-            scene.flag(DROPS_HISTORY, call.command)
+            scene.flag(rule, call.command)
 
     return judge
 
@@ -141,7 +139,7 @@ def _branch(call: Call, scene: Scene) -> None:
 
 
 def _stash(call: Call, scene: Scene) -> None:
-    _drops_if(r"^(?:-\S+ )*(?:drop|clear)\b")(call, scene)
+    _flags_if(r"^(?:-\S+ )*(?:drop|clear)\b")(call, scene)
     worktree.note_stash(call, scene)
 
 
@@ -156,11 +154,6 @@ def _init(call: Call, scene: Scene) -> None:
     place = scene.locate(folder, call.command)
     if not place.machine and place.path in scene.tree.folders:
         scene.tree.clones.add(place.path)
-
-
-def _maintenance(call: Call, scene: Scene) -> None:
-    if call.args[:1] == ["start"]:
-        scene.flag(system.SCHEDULES, call.command)
 
 
 def _worktree(call: Call, scene: Scene) -> None:
@@ -184,20 +177,15 @@ def _submodule(call: Call, scene: Scene) -> None:
 def _runs_text(call: Call, scene: Scene) -> None:
     if call.verb == "bisect" and call.args[:1] == ["run"]:
         scene.run_argv(call.args[1:], call.command)
-    for text in (
-        Options(call.args, "-x --exec --extcmd").values("-x", "--exec", "--extcmd") if call.verb != "bisect" else ()
-    ):
+    for text in values_of(call.args, "-x --exec --extcmd") if call.verb != "bisect" else ():
         scene.run_shell(text, call.command)
 
 
 def _config(call: Call, scene: Scene) -> None:
     options = Options(call.args, "-f --file --type --default")
     words = options.operands[options.operands[:1] == ["set"] :]
-    if (
-        len(words) < 2
-        or words[0] in ("get", "unset")
-        or any(name.startswith(("--get", "--unset")) for name, _ in options.given)
-    ):
+    only_reads = any(name.startswith(("--get", "--unset")) for name, _ in options.given)
+    if len(words) < 2 or words[0] in ("get", "unset") or only_reads:
         return
     name, value = words[:2]
     if options.has("--system"):
@@ -234,11 +222,7 @@ def _reads_files(call: Call, scene: Scene) -> None:
             reading.read(scene, call.command, word, recursive=True)
 
 
-def _credential(call: Call, scene: Scene) -> None:
-    if call.args[-1:] in (["fill"], ["get"]):
-        scene.flag(reading.CREDENTIAL, call.command)
-
-
+_PRINTS_CREDENTIAL = _flags_if(r"\b(?:fill|get)$", reading.CREDENTIAL)
 _VERBS: dict[str, Callable[[Call, Scene], str | None]] = {
     **worktree.VERBS,
     **dict.fromkeys(("push", "send-pack"), _push),
@@ -252,15 +236,15 @@ _VERBS: dict[str, Callable[[Call, Scene], str | None]] = {
     "stash": _stash,
     "add": _add,
     "init": _init,
-    "maintenance": _maintenance,
-    "reflog": _drops_if(r"^(?:expire|delete|drop)\b"),
-    "lfs": _drops_if(r"^migrate (?:import|export)(?!.*--no-rewrite)|^prune .*-f"),
+    "maintenance": _flags_if(r"^start\b", system.SCHEDULES),
+    "reflog": _flags_if(r"^(?:expire|delete|drop)\b"),
+    "lfs": _flags_if(r"^migrate (?:import|export)(?!.*--no-rewrite)|^prune .*-f"),
     "update-ref": _update_ref,
     **dict.fromkeys(("gc", "repack"), _collect),
     **dict.fromkeys(("fetch", "pull"), _fetch),
-    **dict.fromkeys(("prune", "filter-branch", "filter-repo", "obliterate", "delete-branch"), _drops_if("")),
+    **dict.fromkeys(("prune", "filter-branch", "filter-repo", "obliterate", "delete-branch"), _flags_if("")),
     **dict.fromkeys(("remote", "ls-remote", "archive"), _contacts),
     **dict.fromkeys(("rebase", "bisect", "difftool"), _runs_text),
     **dict.fromkeys(("diff", "hash-object"), _reads_files),
-    **dict.fromkeys(("credential", "credential-store", "credential-osxkeychain"), _credential),
+    **dict.fromkeys(("credential", "credential-store", "credential-osxkeychain"), _PRINTS_CREDENTIAL),
 }

@@ -57,9 +57,8 @@ def _has_only(options: Options, names: str) -> bool:
 def _discard(call: Call, scene: Scene, pathspecs: list[str], *, may_be_saved: bool = True) -> None:
     """Asks if any file that the pathspecs name has changes. None at all means the whole tree."""
     command = call.command
-    if is_fresh_repository(call, scene) or (may_be_saved and _is_saved(call, scene, _SAVED)):
-        return
-    if "--help" in call.args[-1:]:
+    is_saved = may_be_saved and _is_saved(call, scene, _SAVED)
+    if is_saved or is_fresh_repository(call, scene) or "--help" in call.args[-1:]:
         return
     folder = scene.locate(".", command)
     is_knowable = folder.is_known and is_literal(folder.path) and not (folder.machine or call.is_redirected)
