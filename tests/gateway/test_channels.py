@@ -109,6 +109,8 @@ def test_slacks_token_goes_only_to_slack(start, fake):
     with fakes.Slack() as elsewhere:
         elsewhere.files["log"] = b"x"
         assert "Not read: log" in fake.ask(fake.owner, "", **elsewhere.attached("log"))
+    remote = fake.attached("log")["files"][0] | {"is_external": True}
+    assert "Not read: log" in fake.ask(fake.owner, "", subtype="file_share", files=[remote])
     fake.upload(fake.owner, "", "log", b"x")
     assert (elsewhere.downloads, fake.downloads) == ([], [f"Bearer {fake.token}"])
 

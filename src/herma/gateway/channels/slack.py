@@ -111,9 +111,10 @@ class Slack(Channel):
 
     def _attachment(self, file: dict[str, Any]) -> Attachment:
         name, url, api = file.get("name") or "file", file.get("url_private_download", ""), urlsplit(self._web.base_url)
-        # The download carries the token, and a shared file may lie on any server.
+        # The download carries the token. A remote file's address is its sender's choice, and could be an API call.
         is_slacks = url.startswith((f"{api.scheme}://{api.netloc}/", f"{api.scheme}://files.{api.netloc}/"))
-        return Attachment(name, partial(download, url, token=self._web.token or "") if is_slacks else None)
+        fetch = partial(download, url, token=self._web.token or "")
+        return Attachment(name, fetch if is_slacks and not file.get("is_external") else None)
 
 
 def _plain(text: str) -> dict[str, Any]:
