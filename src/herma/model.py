@@ -11,6 +11,10 @@ class HermaError(Exception):
     """A failure whose message names the cause and is fit to show to the operator."""
 
 
+class BadMessage(HermaError):
+    """The agent cannot use what it was sent. The message is fit for the sender, whoever that is."""
+
+
 class Verdict(StrEnum):
     ALLOW = "allow"
     ASK = "ask"

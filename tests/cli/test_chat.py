@@ -112,3 +112,9 @@ def test_at_a_terminal(server, configure, workspace):
     assert sorted(path.name for path in workspace.iterdir()) == ["approved", "escapes"]
     assert "seen<U+202E>" in screen.getvalue()
     assert not any(escape in screen.getvalue() for escape in ("\x1b]", "?1049h", "\u202e"))
+
+
+def test_a_guardrail_that_does_not_compile_stops_the_chat_and_shows_in_the_doctor(server, herma, configure):
+    configure(server.settings + "security: {guardrails: {input: ['(open']}}")
+    assert "entry 1 is not a valid pattern" in herma("chat", "-q", "hello").stderr and not server.requests
+    assert "entry 1 is not a valid pattern" in herma("doctor", "--json").stdout

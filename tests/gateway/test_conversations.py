@@ -204,7 +204,7 @@ def test_undo_reaches_ones_own_changes_after_a_restart_and_nobody_elses(start, f
     rig.stop()
     start(settings)
     said = [fake.ask(fake.owner, "/undo").split(".")[0] for _ in range(3)]
-    assert said == ["Put back: second", "Put back: first", "This session has no changes to undo"]
+    assert said == ["Put back: second", "Put back: first", "There are no changes to undo"]
     assert [path.name for path in workspace.iterdir()] == ["operators"]
 
 
@@ -320,3 +320,30 @@ def test_a_guest_is_told_that_a_message_is_too_long_and_not_where_the_model_is(s
     model.script(Fail(400, "maximum context length exceeded"))
     told = fake.ask(fake.guest, "hello")
     assert "too long" in told and str(model.port) not in told
+
+
+def test_only_an_owner_is_told_why_a_command_failed(start, fake, home):
+    start()
+    for user in (fake.owner, fake.guest):
+        assert "no conversation with that id" in fake.ask(user, "/resume zz")
+    (home / ".herma/config.yaml").write_text("broken: [")
+    assert "config.yaml" in fake.ask(fake.owner, "/new")
+    assert fake.ask(fake.guest, "/new") == "That failed. The operator's log says why."
+
+
+def test_it_does_not_start_with_a_guardrail_that_would_fail_every_message(start):
+    with pytest.raises(HermaError, match="entry 1 is not a valid pattern"):
+        start({"security.guardrails": {"input": ["(open"]}})
+
+
+def test_memory_and_guardrails_hold_for_each_user_apart(start, fake, model):
+    start({"security.guardrails": {"input": [r"project\s+falcon"], "output": ["echo: salary"]}})
+    model.script(call("memory", action="add", content=f"Likes tea. Token: ghp_{secrets.token_hex(18)}"))
+    assert "Saved, without the values" in fake.ask(fake.guest, "remember")
+    for user in (fake.guest, fake.owner):
+        fake.ask(user, "/new")
+        assert "prompt was blocked" in fake.ask(user, "Project\nFalcon?")
+        assert "reply was blocked" in fake.ask(user, "salary")
+        assert fake.ask(user, "hello") == "echo: hello"
+        assert ("Likes tea" in model.requests[-1].text) == (user == fake.guest)
+    assert "Falcon" not in model.received and "ghp_" not in model.received

@@ -14,7 +14,7 @@ import trustme
 from herma.agent.tool import Tool
 from herma.config.loading import load_config
 from herma.model import HermaError
-from herma.models import anthropic_protocol, auxiliary, client
+from herma.models import anthropic_protocol, client
 from herma.models.client import Model
 from herma.models.endpoints import Endpoint, auxiliary_endpoint, main_endpoint
 from herma.models.failures import TooLong
@@ -26,6 +26,11 @@ from tests.scripted_model import Fail, Raw, Say, ScriptedModel
 
 HELLO = Prompt("system", [Message("user", "hello")])
 BOTH = pytest.mark.parametrize("provider", ["custom", "anthropic"])
+
+
+def ask_auxiliary(workspace, stop):
+    config = load_config(workspace)
+    return Model(config, auxiliary_endpoint(config)).complete(HELLO, stop=stop).text
 
 
 def new_key():
@@ -225,11 +230,11 @@ def test_a_key_goes_only_to_its_own_endpoint(server, model, pool, monkeypatch, p
 def test_the_auxiliary_model_gets_the_main_key_only_at_the_main_endpoint(server, model, workspace, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := new_key())
     model("  auxiliary: {default: small}\n")
-    assert auxiliary.complete(load_config(workspace), "system", "user", Stop()) == "Done."
+    assert ask_auxiliary(workspace, Stop()) == "Done."
     assert (server.requests[0].key, server.requests[0].body["model"]) == (key, "small")
     with ScriptedModel() as other:
         model(f"  auxiliary: {{base_url: '{other.url}'}}\n")
-        auxiliary.complete(load_config(workspace), "system", "user", Stop())
+        ask_auxiliary(workspace, Stop())
         assert other.requests[0].key == ""
     model("  auxiliary: {provider: openai}\n")
     assert auxiliary_endpoint(load_config(workspace)).variables == ()
@@ -239,7 +244,7 @@ def test_the_auxiliary_time_out_covers_a_dripping_answer(server, model, workspac
     model()
     server.script(Say("x" * 7000, pause=0.05))
     with pytest.raises(HermaError, match=r"within 0\.3 s"):
-        auxiliary.complete(load_config(workspace), "system", "user", Stop(0.3))
+        ask_auxiliary(workspace, Stop(0.3))
 
 
 def test_sessions_share_a_connection_and_no_cookies(server, model):

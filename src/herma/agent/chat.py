@@ -12,7 +12,7 @@ from herma.filters.visible import visible
 from herma.guard.api import Guard
 from herma.guard.gate import YOLO_WARNING
 from herma.guard.undoing import undo_between, undo_earlier
-from herma.model import HermaError
+from herma.model import BadMessage
 
 if TYPE_CHECKING:
     from herma.store.checkpoints.restore import UndoResult
@@ -75,9 +75,9 @@ class Chat:
         name, *rest = line.split(maxsplit=1)
         name, argument = name.lower(), "".join(rest).strip()
         if name not in self._commands:
-            raise HermaError(f"There is no command {visible(name[:40])}. /help lists them.")
+            raise BadMessage(f"There is no command {visible(name[:40])}. /help lists them.")
         if argument and name not in ("/resume", "/yolo"):
-            raise HermaError(f"{name} takes nothing after it.")
+            raise BadMessage(f"{name} takes nothing after it.")
         handlers: dict[str, Callable[[], str]] = {
             "/new": self._new,
             "/sessions": self._sessions,
@@ -120,13 +120,13 @@ class Chat:
         history = self.agent.history
         found = [history.find(prefix)] if prefix else [e for e in history.recent(2) if e.id != self.agent.conversation]
         if not found:
-            raise HermaError("You have no earlier conversation.")
+            raise BadMessage("You have no earlier conversation.")
         self._switch(found[0].id)
         return f"Resumed {found[0].id}: {found[0].title}"
 
     def _yolo(self, wish: str) -> str:
         if wish not in ("", "on", "off"):
-            raise HermaError("/yolo takes on, off or nothing.")
+            raise BadMessage("/yolo takes on, off or nothing.")
         guard = self.agent.guard
         guard.yolo = wish == "on" if wish else not guard.yolo
         if guard.yolo:
@@ -142,7 +142,7 @@ class Chat:
                 return self._undone(result)
         if self._undoes_earlier and (result := undo_earlier(self.agent.guard.gate)):
             return self._undone(result)
-        return "This session has no changes to undo. `herma undo` goes further back."
+        return "There are no changes to undo." + " `herma undo` reaches earlier sessions." * (not self._undoes_earlier)
 
     def _undone(self, result: "UndoResult") -> str:
         self.agent.tell(f"The user undid an earlier turn's changes to: {_listed(result.restored)}.")

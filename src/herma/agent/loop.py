@@ -17,7 +17,7 @@ from herma.guard.api import Guard
 from herma.guard.building import built_once
 from herma.guard.gate import Interrupted
 from herma.guard.guardrails import Blocked, Guardrails, ReplyStream
-from herma.model import Context, HermaError
+from herma.model import BadMessage, Context, HermaError
 from herma.models.client import Model
 from herma.models.endpoints import main_endpoint
 from herma.models.failures import TooLong
@@ -31,10 +31,6 @@ _CUT_OFF = "This call was cut off, and nothing was done. Do it in smaller parts.
 _LONGEST_TITLE = 80
 _SHARE_OF_ANSWER = 1 / 8
 _INTERRUPT_AGAIN_SECONDS = 0.5
-
-
-class BadMessage(HermaError):
-    """The fault is the sender's, and whoever that is may be told."""
 
 
 class Reply(Struct, frozen=True):

@@ -36,14 +36,15 @@ def spelled_out(schema: Any) -> Any:
 
 
 class Toolset:
-    """Made from a `Guard`, once a session. `prompt` gives what it adds to the system prompt, and is called once."""
+    """Made once a session. `listing` finds tools that are not known yet, and `prompt` adds to the system prompt."""
 
     def __init__(
-        self, *tools: Tool, prompt: Callable[[], str] = lambda: "", close: Callable[[], object] = lambda: None
+        self,
+        *tools: Tool,
+        listing: Callable[[], Sequence[Tool]] | None = None,
+        prompt: Callable[[], str] = lambda: "",
+        close: Callable[[], object] = lambda: None,
     ) -> None:
-        self._tools = tools
+        self.tools = listing or (lambda: tools)
         self.prompt = prompt
         self.close = close
-
-    def tools(self) -> Sequence[Tool]:
-        return self._tools

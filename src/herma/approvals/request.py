@@ -2,12 +2,19 @@
 
 import time
 from _thread import allocate_lock
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from enum import StrEnum
 
 from msgspec import Struct
 
-from herma.model import Action, Caller, Decision, HermaError
+from herma.model import Action, ActionKind, Caller, Decision, Finding, HermaError
+
+_NOUNS = {
+    ActionKind.MCP: "MCP call",
+    ActionKind.MEMORY: "change to memory",
+    ActionKind.SKILL: "change to a skill",
+    ActionKind.CONNECT: "connection",
+}
 
 
 class Choice(StrEnum):
@@ -41,6 +48,17 @@ class Request(Struct, frozen=True):
     @property
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0)
+
+    @property
+    def noun(self) -> str:
+        return _NOUNS.get(self.action.kind, self.action.kind)
+
+    def reasons(self) -> Iterator[tuple[Finding, list[str]]]:
+        """A finding for each rule that objects, with those of the rule's details that say more than the action."""
+        findings = self.decision.objections
+        for rule, finding in {each.rule: each for each in findings}.items():
+            details = dict.fromkeys(each.detail for each in findings if each.rule == rule)
+            yield finding, [detail for detail in details if detail not in ("", self.action.text)]
 
 
 Reply = Answer | Choice | str | None

@@ -7,7 +7,9 @@ import msgspec
 
 from herma.config.loading import Config
 from herma.model import Action, Decision, Finding, Reach
-from herma.models.auxiliary import complete
+from herma.models.client import Model
+from herma.models.endpoints import auxiliary_endpoint
+from herma.models.messages import Message, Prompt
 from herma.models.stopping import Stop
 
 _INSTRUCTIONS = """\
@@ -40,7 +42,9 @@ def review(config: Config, request: str, action: Action, decision: Decision, sto
         "findings": [{"rule": each.rule, "why": each.reason, "what": each.detail} for each in decision.objections],
     }
     try:
-        opinion = _read(complete(config, _INSTRUCTIONS, msgspec.json.encode(case).decode(), stop))
+        prompt = Prompt(_INSTRUCTIONS, [Message("user", msgspec.json.encode(case).decode())])
+        reply = Model(config, auxiliary_endpoint(config)).complete(prompt, stop=stop)
+        opinion = Opinion("escalate", f"the review failed: {reply.cut_short}") if reply.cut_short else _read(reply.text)
     except Exception as error:
         if stop.is_set():
             return Opinion("deny", "the review was interrupted")

@@ -6,10 +6,8 @@ import termios
 import textwrap
 import unicodedata
 from collections.abc import Iterator
-from typing import TextIO
 
 from herma.approvals.request import Choice, Request
-from herma.model import ActionKind
 
 _CHOICES = {
     **dict.fromkeys(("o", "once", "y", "yes"), Choice.ONCE),
@@ -17,12 +15,7 @@ _CHOICES = {
     **dict.fromkeys(("a", "always"), Choice.ALWAYS),
     **dict.fromkeys(("", "d", "deny", "n", "no"), Choice.DENY),
 }
-_NOUNS = {
-    ActionKind.MCP: "MCP call",
-    ActionKind.MEMORY: "change to memory",
-    ActionKind.SKILL: "change to a skill",
-    ActionKind.CONNECT: "connection",
-}
+_OPTIONS = "[o]nce, [s]ession, [a]lways, [D]eny"
 _NARROWEST = 16
 _BOLD, _YELLOW, _DIM = "1", "1;33", "2"
 
@@ -47,19 +40,14 @@ def ask_at_terminal(request: Request, withdrawn: int | None = None) -> Choice | 
         while True:
             # Keys typed before the question was on screen are no answer to it.
             termios.tcflush(keys, termios.TCIFLUSH)
-            _prompt(screen, request)
+            screen.write(f"{_styled(_OPTIONS, _BOLD)} ({request.seconds_left:.0f} s): ")
+            screen.flush()
             watched = [keys.fileno()] if withdrawn is None else [keys.fileno(), withdrawn]
             if select.select(watched, [], [], request.seconds_left)[0] != [keys.fileno()]:
                 screen.write("\n")
                 return None
             if (choice := _CHOICES.get(keys.read(1024).decode(errors="replace").strip().lower())) is not None:
                 return choice
-
-
-def _prompt(screen: TextIO, request: Request) -> None:
-    options = "[o]nce, [s]ession, [a]lways, [D]eny"
-    screen.write(f"{_styled(options, _BOLD)} ({request.seconds_left:.0f} s): ")
-    screen.flush()
 
 
 def _styled(text: str, style: str) -> str:
@@ -89,19 +77,16 @@ def _lines(request: Request, width: int) -> Iterator[str]:
     """The reasons come last, so that a long command cannot push them off the screen."""
     action = request.action
     yield ""
-    noun = _NOUNS.get(action.kind, action.kind)
-    yield _styled(f"Herma asks about this {noun}", _YELLOW) + (f" in {action.cwd}" if action.cwd else "")
+    yield _styled(f"Herma asks about this {request.noun}", _YELLOW) + (f" in {action.cwd}" if action.cwd else "")
     for line in action.text.expandtabs(4).split("\n"):
         # Every row gets the margin, so that no text of the command can pass for Herma's own.
         yield from ("  │ " + _styled(row, _BOLD) for row in rows(line, width - 5))
     yield ""
-    findings = request.decision.objections
-    for rule in dict.fromkeys(finding.rule for finding in findings):
-        same = [finding for finding in findings if finding.rule == rule]
-        yield from wrapped(f"{same[0].reason} [{rule}]", width, "  • ", "    ")
-        for detail in dict.fromkeys(finding.detail for finding in same if finding.detail not in ("", action.text)):
+    for finding, details in request.reasons():
+        yield from wrapped(f"{finding.reason} [{finding.rule}]", width, "  • ", "    ")
+        for detail in details:
             yield from wrapped(detail, width, "    - ", "      ")
-        yield from (_styled(line, _DIM) for line in wrapped(f"Safer: {same[0].safer}", width, "    ", "    "))
+        yield from (_styled(line, _DIM) for line in wrapped(f"Safer: {finding.safer}", width, "    ", "    "))
     for line in request.blast_radius:
         yield from (_styled(row, _YELLOW) for row in wrapped(line, width, "  ! ", "    "))
     yield ""

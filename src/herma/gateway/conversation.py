@@ -103,10 +103,7 @@ class Conversation(Session):
         name = line.split()[0].lower()
         if name == "/yolo" and not self.is_owner:
             return "Only an owner can use /yolo."
-        try:
-            said = chat.command(line)
-        except HermaError as error:
-            return str(error)
+        said = chat.command(line)
         if name == "/yolo":
             state = "on" if chat.agent.guard.yolo else "off"
             self._around.trail.record(self.seat.platform, self.seat.user, f"/yolo {state}", "allowed")

@@ -183,13 +183,11 @@ def _lines(request: Request, asker: str) -> Iterator[str]:
         return text.replace("\n", "⏎")
 
     action = request.action
-    yield flat(f"Request {request.id} from {asker}, for this {action.kind}" + (action.cwd and f" in {action.cwd}"))
+    yield flat(f"Request {request.id} from {asker}, for this {request.noun}" + (action.cwd and f" in {action.cwd}"))
     # The margin keeps the action's text from passing for Herma's own.
     yield from (f"│ {line}" for line in action.text.split("\n"))
-    findings = request.decision.objections
-    for rule in dict.fromkeys(finding.rule for finding in findings):
-        same = [finding for finding in findings if finding.rule == rule]
-        yield f"• {same[0].reason} [{rule}]"
-        yield from dict.fromkeys(f"  {flat(each.detail)}" for each in same if each.detail not in ("", action.text))
+    for finding, details in request.reasons():
+        yield f"• {finding.reason} [{finding.rule}]"
+        yield from (f"  {flat(detail)}" for detail in details)
     yield from (f"! {flat(line)}" for line in request.blast_radius)
     yield f"Session and always allow only: {flat('; '.join(request.scope))}"

@@ -7,10 +7,10 @@ from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from herma.filters.visible import strip_controls
 from herma.gateway.channel import Button, Channel, TryAgain
 from herma.gateway.platforms import PLATFORMS
 from herma.gateway.trust import Trust, destination
+from herma.guard.guardrails import plain_text
 from herma.guard.secrets import Secrets
 from herma.model import HermaError
 
@@ -97,9 +97,8 @@ class Outbox:
 
     def pieces(self, platform: str, text: str) -> list[str]:
         # Redacted whole, since no piece would show a secret that a cut runs through.
-        plain = strip_controls(text.encode(errors="replace").decode(), keep_colours=False)
         channel = self._channels[platform]
-        pieces = split(self._secrets.redact(plain), channel.longest, channel.escaped)
+        pieces = split(self._secrets.redact(plain_text(text)), channel.longest, channel.escaped)
         return [channel.escaped(piece) for piece in pieces if piece.strip()]
 
     def post(self, place: Place, text: str) -> None:

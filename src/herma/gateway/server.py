@@ -20,6 +20,7 @@ from herma.gateway.sessions import Sessions
 from herma.gateway.trail import Trail
 from herma.gateway.trust import check_is_confined, configured_trust, read_trust, trust_warnings
 from herma.gateway.webhooks import Webhooks
+from herma.guard.guardrails import patterns_of
 from herma.model import HermaError
 from herma.models.client import Model
 from herma.models.endpoints import main_endpoint
@@ -48,6 +49,7 @@ class Gateway:
         for platform in PLATFORMS:
             check_is_confined(config, read_trust(config, platform))
         check_workspaces(config)
+        patterns_of(config)
         self.channels = channels or {platform: open_channel(config, platform) for platform in self._trust}
         self.trail = Trail(config)
         self.sessions = Sessions(config.settings.gateway)

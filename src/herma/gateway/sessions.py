@@ -10,12 +10,11 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from herma.agent.loop import BadMessage
 from herma.config.schema.gateway import Gateway
 from herma.gateway.channel import Message
 from herma.gateway.outbox import Errands
 from herma.gateway.seats import Seat
-from herma.model import HermaError
+from herma.model import BadMessage, HermaError
 from herma.wording import counted
 
 T = TypeVar("T")
@@ -73,7 +72,7 @@ class Session(ABC):
 
     def explain(self, error: Exception) -> str:
         # An error may name settings, paths and endpoints.
-        is_told = isinstance(error, HermaError if self.is_owner else BadMessage)
+        is_told = self.is_owner and isinstance(error, HermaError)
         return str(error) if is_told else "That failed. The operator's log says why."
 
 
@@ -196,6 +195,8 @@ class Sessions:
     async def _answer(self, session: Session, message: Message) -> str:
         try:
             return await self._on_thread(session, lambda: "Stopped." if session.is_stopped else session.answer(message))
+        except BadMessage as error:
+            return str(error)
         except Exception as error:
             _log.error("%s: %s", session.seat.platform, error, exc_info=not isinstance(error, HermaError))
             return session.explain(error)

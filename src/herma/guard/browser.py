@@ -22,6 +22,7 @@ from herma.config.loading import Config
 from herma.extras import install_line
 from herma.guard.gate import Interrupted
 from herma.guard.programs import agent_can_write, host_environment
+from herma.guard.taint import open_host
 from herma.guard.web import clear_look_up
 from herma.model import Action, ActionKind, HermaError
 from herma.policy.rules import deception
@@ -96,7 +97,7 @@ class Browser:
             session.notify(f"{vetted.target} is closed. To allow it: {fix}")
         with self._guard.gate.effect(Action(ActionKind.FETCH, vetted.url or url), findings), self._lock:
             page = self._load(vetted.url + "".join(url.strip().partition("#")[1:]))
-        links = {href: " ".join(label.split()) for href, label in page.links if self._may_show(href)}
+        links = {href: " ".join(label.split()) for href, label in page.links if open_host(href, session.urls)}
         lines = [f"{page.title} (HTTP {page.status}, {page.url})", page.text]
         lines += ["Links:\n" + "\n".join(f"{label}: {href}" for href, label in links.items())] if links else []
         return self._guard.admit("\n\n".join(lines), vetted.url)
@@ -109,15 +110,6 @@ class Browser:
         self._running = None
         with suppress(Exception):
             self._stack.close()
-
-    def _may_show(self, link: str) -> bool:
-        """By the lists alone: resolving every link would tell each of those sites of the visit."""
-        from ada_url import URL, check_url
-
-        if not check_url(link) or (url := URL(link)).protocol not in ("http:", "https:"):
-            return False
-        port = int(url.port or (443 if url.protocol == "https:" else 80))
-        return self._session.urls.check_name(url.hostname, port).allowed
 
     def _load(self, url: str) -> _Page:
         try:

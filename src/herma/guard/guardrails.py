@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from herma.config.loading import Config
 from herma.filters.visible import ControlStripper, strip_controls
 from herma.guard.gate import Gate
 from herma.guard.structured import redacted
@@ -37,15 +38,13 @@ class Blocked(HermaError):
 
 class Guardrails:
     def __init__(self, gate: Gate) -> None:
-        """A pattern that does not compile is an error here, before anything is said."""
         self._gate = gate
         self._session = gate.session
-        settings = self._session.config.settings.security.guardrails
-        self._patterns = {INPUT: _compiled("input", settings.input), OUTPUT: _compiled("output", settings.output)}
+        self._patterns = patterns_of(self._session.config)
 
     def clean(self, text: str) -> str:
         """Fit for a model, a store or a terminal. Controls go first, since they can split a secret."""
-        return self._session.secrets.redact(_plain(text))
+        return self._session.secrets.redact(plain_text(text))
 
     def clean_values(self, value: Any) -> Any:
         """`clean` for each string in decoded JSON."""
@@ -88,7 +87,7 @@ class Guardrails:
     def _check(self, rule: Rule, text: str) -> None:
         if not self._patterns[rule]:
             return
-        plain = _plain(text)
+        plain = plain_text(text)
         forms = [form.encode(errors="replace") for form in {text, plain, _folded(plain)}]
         for number, pattern in enumerate(self._patterns[rule], 1):
             if any(map(pattern.search, forms)):
@@ -142,6 +141,12 @@ def linear_pattern(pattern: str, name: str, *, ignore_case: bool) -> Any:
         ) from None
 
 
+def patterns_of(config: Config) -> dict[Rule, tuple[Any, ...]]:
+    """Raises for a pattern that does not compile."""
+    settings = config.settings.security.guardrails
+    return {INPUT: _compiled("input", settings.input), OUTPUT: _compiled("output", settings.output)}
+
+
 @lru_cache(maxsize=16)
 def _compiled(side: str, patterns: tuple[str, ...]) -> tuple[Any, ...]:
     for number, pattern in enumerate(patterns, 1):
@@ -153,7 +158,7 @@ def _compiled(side: str, patterns: tuple[str, ...]) -> tuple[Any, ...]:
     )
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
     return strip_controls(text.encode(errors="replace").decode(), keep_colours=False)
 
 

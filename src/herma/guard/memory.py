@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from herma.config.files import decode_text, read_bytes, write_atomically
 from herma.config.locking import locked
+from herma.filters.secrets.placeholder import find_placeholder
 from herma.guard.owner import own_folder
 from herma.model import Action, ActionKind, Finding, HermaError, Reach, Rule, Verdict
 
@@ -76,7 +77,8 @@ class Memory:
             # Another session of this user's may have written while the person was reading.
             saved = _SEPARATOR.join(self._changed(target, self._entries(target), replaced, new))
             write_atomically(path, f"{saved}\n".encode())
-        return f"Saved. {FILES[target]} holds {len(saved):,} of {limit:,} characters."
+        masked = ", without the values that are now placeholders" if find_placeholder(new) else ""
+        return f"Saved{masked}. {FILES[target]} holds {len(saved):,} of {limit:,} characters."
 
     def _path(self, target: str) -> str:
         if target not in FILES:

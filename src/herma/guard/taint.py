@@ -93,17 +93,10 @@ class Taint:
         """A look-up is a message to whoever owns the name, so the question must come before it."""
         if not self.source:
             return []
-        from ada_url import URL
-
         from herma.filters.addresses import parse_address
 
-        try:
-            parsed = URL(url.strip())
-            named = policy.check_name(parsed.hostname, int(parsed.port or (80 if parsed.protocol == "http:" else 443)))
-        except ValueError:
-            return []
-        is_looked_up = named.allowed and parsed.protocol in ("http:", "https:") and parse_address(named.host) is None
-        return self.objections([named.host]) if is_looked_up else []
+        host = open_host(url, policy)
+        return self.objections([host]) if host and parse_address(host) is None else []
 
     def _is_approved(self, host: str) -> bool:
         if not self._hosts.isdisjoint((host, host.strip("[]").removeprefix("www."))):
@@ -119,6 +112,18 @@ class Taint:
     def objections_to(self, action: Action) -> list[Finding]:
         is_lasting = self.source and action.kind in (ActionKind.MEMORY, ActionKind.SKILL)
         return [LASTING_WRITE.finding(f"after reading {self.source}", action.text)] if is_lasting else []
+
+
+def open_host(url: str, policy: "UrlPolicy") -> str:
+    """A web address's host, unless the lists close it. Nothing is looked up, which would tell the name's owner."""
+    from ada_url import URL
+
+    try:
+        parsed = URL(url.strip())
+    except ValueError:
+        return ""
+    named = policy.check_name(parsed.hostname, int(parsed.port or (80 if parsed.protocol == "http:" else 443)))
+    return named.host if named.allowed and parsed.protocol in ("http:", "https:") else ""
 
 
 def _remote_hosts(workspace: str) -> list[str]:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from herma.guard.gate import Gate
-from herma.model import HermaError
+from herma.model import BadMessage
 
 if TYPE_CHECKING:
     from herma.store.checkpoints.restore import UndoResult
@@ -21,7 +21,7 @@ def undo_between(gate: Gate, start: float, end: float) -> "UndoResult | None":
         return None
     plan = checkpoints.plan_undo(own[-1].id)
     if any(each.session != session.id for each in plan.covers):
-        raise HermaError(f"Another session has changed the workspace since. `herma undo {own[-1].id}` undoes both.")
+        raise BadMessage(f"Another session has changed the workspace since. `herma undo {own[-1].id}` undoes both.")
     return checkpoints.undo(plan, session.caller, session=session.id)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 from msgspec import Struct
 
-from herma.model import Caller, HermaError
+from herma.model import BadMessage, Caller, HermaError
 from herma.store.database import Database
 from herma.store.erasing import erasing, rebuild
 
@@ -74,7 +74,7 @@ class Conversations:
     def find(self, prefix: str) -> Conversation:
         found = self.recent(2, prefix.lower()) if prefix.isascii() and prefix.isalnum() else []
         if len(found) > 1:
-            raise HermaError("More than one conversation has an id that starts so. Give more of it.")
+            raise BadMessage("More than one conversation has an id that starts so. Give more of it.")
         if not found:
             raise _missing()
         return found[0]
@@ -122,4 +122,4 @@ class AllConversations:
 
 
 def _missing() -> HermaError:
-    return HermaError("You have no conversation with that id.")
+    return BadMessage("You have no conversation with that id.")

@@ -22,7 +22,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from herma.agent.loop import BadMessage, Reply
+from herma.agent.loop import Reply
 from herma.config.files import ensure_private_dir
 from herma.config.loading import Config, load_config
 from herma.config.ports import API_PORT
@@ -32,7 +32,7 @@ from herma.gateway.seats import folder_named
 from herma.gateway.unattended import Errand
 from herma.guard.commands import Result
 from herma.guard.secrets import Secrets
-from herma.model import Caller, Context, Decision, HermaError
+from herma.model import BadMessage, Caller, Context, Decision, HermaError
 from herma.policy.places import is_within
 from herma.web.completions import MODEL, Answer, ChatRequest, error_body, event, finish_reason
 from herma.web.kept_sessions import KeptSessions
@@ -83,11 +83,12 @@ class ApiServer:
         self._checkers = ThreadPoolExecutor(_CHECKS_AT_ONCE, "check")
         self._kept = KeptSessions(self._most)
         self._working: set[Errand] = set()
+        model = {"id": MODEL, "object": "model", "created": 0, "owned_by": "herma"}
         self._routes = Starlette(
             routes=[
-                Route("/health", self._health),
-                Route("/v1/models", self._models),
-                Route(f"/v1/models/{MODEL}", self._model),
+                Route("/health", lambda _: _json({"status": "ok"})),
+                Route("/v1/models", lambda _: _json({"object": "list", "data": [model]})),
+                Route(f"/v1/models/{MODEL}", lambda _: _json(model)),
                 Route("/v1/chat/completions", self._chat, methods=["POST"]),
                 Route("/v1/check", self._check, methods=["POST"]),
                 Route("/v1/run", self._run, methods=["POST"]),
@@ -141,15 +142,6 @@ class ApiServer:
     async def _no_such_path(self, scope: Scope, receive: Receive, send: Send) -> None:
         paths = ", ".join(route.path for route in self._routes.routes if isinstance(route, Route))
         await _refusal(HTTPException(404, f"Not Found. The paths are: {paths}."))(scope, receive, send)
-
-    async def _health(self, _: Request) -> Response:
-        return _json({"status": "ok"})
-
-    async def _models(self, _: Request) -> Response:
-        return _json({"object": "list", "data": [_model()]})
-
-    async def _model(self, _: Request) -> Response:
-        return _json(_model())
 
     async def _check(self, request: Request) -> Response:
         asked = await _parsed(request, _Check)
@@ -308,10 +300,6 @@ def _refusal(error: HTTPException) -> Response:
     # OpenAI's clients repeat a request that got a 5xx, which would repeat the commands that it had already run.
     once = {"X-Should-Retry": "false"} if error.status_code >= 500 else {}
     return _json(error_body(error), error.status_code, {**(error.headers or {}), **once})
-
-
-def _model() -> dict[str, Any]:
-    return {"id": MODEL, "object": "model", "created": 0, "owned_by": "herma"}
 
 
 def _digest(key: str) -> bytes:

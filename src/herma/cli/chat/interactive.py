@@ -18,9 +18,10 @@ from herma.cli.chat.keyboard import Keyboard
 from herma.cli.chat.screen import Screen
 from herma.config.home import local_user
 from herma.config.loading import Config
-from herma.filters.visible import strip_controls, visible
+from herma.filters.visible import visible
 from herma.guard.api import Guard
 from herma.guard.gate import YOLO_WARNING
+from herma.guard.guardrails import plain_text
 from herma.model import Caller, Context, HermaError
 
 _LEAVING = ("/exit", "/quit")
@@ -109,7 +110,7 @@ class _Terminal:
 
     def _show_output(self, _stream: str, data: bytes) -> None:
         """A command's latest line. It may print while a person is asked, and must not write over the question."""
-        text = strip_controls(data.decode(errors="replace"), keep_colours=False)
+        text = plain_text(data.rstrip().rpartition(b"\n")[2].decode(errors="replace"))
         if text.strip() and self._asking.acquire(blocking=False):
             try:
                 # Again, since controls can split a secret, and the command may have only just made this one.

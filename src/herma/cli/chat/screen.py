@@ -13,7 +13,7 @@ from herma.approvals.terminal import rows, wrapped
 from herma.filters.visible import visible
 from herma.guard.gate import YOLO_WARNING
 
-_SUBJECTS = ("command", "code", "pattern", "path", "query", "url", "urls", "name", "action")
+_SUBJECTS = ("command", "code", "pattern", "path", "query", "url", "urls", "name")
 _FIRST_LINES, _LAST_LINES = 2, 3
 _FAILURE_LINES = 8
 _CHANGED_LINES = 12

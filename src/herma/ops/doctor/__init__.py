@@ -25,7 +25,7 @@ _WITHOUT_SETTINGS: tuple[Check, ...] = (
     *(upkeep.advisories, upkeep.backups, upkeep.incident_lock, doors.chats, doors.root, reach.host_hooks),
 )
 _WITH_SETTINGS: tuple[Check, ...] = (
-    *(dials.switches, dials.network, dials.forwarded_variables, dials.grants),
+    *(dials.switches, dials.guardrails, dials.network, dials.forwarded_variables, dials.grants),
     *(doors.api_server, doors.webhooks, doors.dashboard, doors.model),
     *(reach.backend, reach.opened_paths, reach.working_directory, reach.extensions),
 )

@@ -49,6 +49,13 @@ def switches(config: Config) -> Iterator[Finding]:
         yield problem("yolo", "Every session starts in YOLO mode, so nothing asks.", "Unset HERMA_YOLO_MODE.")
 
 
+def guardrails(config: Config) -> Iterator[Finding]:
+    from herma.guard.guardrails import patterns_of
+
+    patterns_of(config)  # raises on a pattern that does not compile
+    yield from ()
+
+
 def network(config: Config) -> Iterator[Finding]:
     UrlPolicy(config)  # raises on a mistake in its settings
     if opened := config.settings.security.allowed_private_networks:
