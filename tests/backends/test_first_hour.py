@@ -163,6 +163,19 @@ def test_maven_uses_the_proxy_and_the_users_mirror_and_keeps_its_downloads(
     open_shell(mechanism).ok("mvn -q --offline validate")
 
 
+@pytest.mark.parametrize(("version", "value"), [(22, ""), (24, "1")])
+def test_node_is_told_of_the_proxy_unless_it_would_warn_of_it(open_shell, home, version, value):
+    for name, text in {
+        "bin/node": "",
+        "include/node/node_version.h": f"#define NODE_MAJOR_VERSION {version}\n",
+    }.items():
+        (path := home / "node" / name).parent.mkdir(parents=True)
+        path.write_text(text)
+        path.chmod(0o755)
+    sh = open_shell("auto", env={"PATH": f"{home}/node/bin:/usr/bin"}, start=False)
+    assert sh.backend.environ.get("NODE_USE_ENV_PROXY", "") == value
+
+
 @needs("cc")
 def test_a_c_build_and_python_workers(sh, workspace):
     (workspace / "main.c").write_text('#include <stdio.h>\nint main(void) { puts("built"); }\n')

@@ -124,6 +124,8 @@ def test_a_checkout_that_changes_protected_files_asks_and_is_then_whole(open_gua
     person.answer = "once"
     guard = open_guard(person)
     ok(guard, "git switch plain; git switch -c next; git rebase main; git switch main")
+    for command in ("git checkout tasks README", "git checkout -p tasks", "git config core.pager cat"):
+        assert guard.check_command(command, confined=True).verdict == "allow", command
     assert person.rules() == []
     for command in ("git switch -q tasks", "git checkout -q -", "git merge -q tasks"):
         assert ok(guard, command) == git(workspace, "status", "--porcelain") == ""

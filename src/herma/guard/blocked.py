@@ -24,7 +24,7 @@ def network_trouble(output: str, has_bound_hosts: bool) -> str:
         return "Java does not trust the proxy, which stands in for hosts that have a bound credential. Use curl there."
     if not re.search(_UNPROXIED, output):
         return ""
-    node = " Node's fetch does from 22.21 and 24 on." * ("fetch failed" in output)
+    node = " Node's fetch does with NODE_USE_ENV_PROXY=1, from 22.21 on." * ("fetch failed" in output)
     return f"the sandbox has no DNS and no direct network: a program must use the proxy in $HTTPS_PROXY.{node}"
 
 

@@ -50,7 +50,8 @@ def _may_rewrite_whole_tree(verb: str, options: Options) -> bool:
     if verb not in ("checkout", "switch"):
         return options.has("--hard", "--merge", "--keep") if verb == "reset" else verb not in ("restore", "rm")
     names_paths = options.separator is not None and options.separator < len(options.operands)
-    return bool(options.operands) and not names_paths and options.operands != ["."]
+    is_one_commit = len(options.operands) == 1 and options.operands != ["."]
+    return is_one_commit and not names_paths and not options.has("-p", "--patch")
 
 
 def _commits(verb: str, words: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import stat
 import time
 from collections.abc import Iterator, Mapping
 
@@ -31,8 +32,10 @@ class Stillness:
     def covers(self, path: str) -> bool:
         """Ask only after reading `path`, or a process could write between the two."""
         with contextlib.suppress(OSError):
-            changed = os.lstat(next(filter(os.path.lexists, lineage(path)), "/")).st_ctime
-            return self._since + _TICKS_SECONDS < changed <= time.time() and self._measure() == self._activity
+            status = os.lstat(next(filter(os.path.lexists, lineage(path)), "/"))
+            is_recent = self._since + _TICKS_SECONDS < status.st_ctime <= time.time()
+            has_one_name = stat.S_ISDIR(status.st_mode) or status.st_nlink == 1
+            return is_recent and has_one_name and self._measure() == self._activity
         return False
 
     def _measure(self) -> object:

@@ -14,10 +14,11 @@ import msgspec
 from herma.backends.channel import spawn
 from herma.backends.inside.processes import SIGKILL, send
 from herma.backends.removal import remove_tree
+from herma.backends.sandbox.baseline import Baseline
 from herma.backends.sandbox.disk_view import Entry
 from herma.backends.sandbox.layout import Layout
 from herma.backends.sandbox.plan import Plan
-from herma.backends.sandbox.protected_files import Baseline, ProtectedFiles
+from herma.backends.sandbox.protected_files import ProtectedFiles
 
 # A shell costs next to nothing while it waits. The pipe closes once Herma and all its sandboxes have ended.
 _WAIT = 'cd /; while read -r _; do :; done; exec "$@"'

@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from herma.backends.sandbox.authorship import Releases, Stillness
+from herma.backends.sandbox.baseline import Baseline
 from herma.backends.sandbox.crash_cleanup import CrashCleanup, check_of_other_session
 from herma.backends.sandbox.folder_events import FolderEvents
 from herma.backends.sandbox.layout import Layout
 from herma.backends.sandbox.plan import Plan
 from herma.backends.sandbox.ports import in_background
-from herma.backends.sandbox.protected_files import Baseline, ProtectedFiles
+from herma.backends.sandbox.protected_files import ProtectedFiles
 from herma.backends.sandbox.running import RunningSandbox
 from herma.config.loading import Config
 from herma.policy.places import is_within, is_within_any, lineage

@@ -41,6 +41,7 @@ _INERT_KEYS = """
     branch.*.gk-merge-base branch.*.gk-merge-target remote.*.github-pr-remote remote.*.glab-resolved lfs.*.access
     lfs.*.locksverify maintenance.strategy
 """
+_INERT_VALUES = {"submodule.*.update": "checkout merge rebase none", "core.fsmonitor": "false", "core.pager": "cat"}
 # The first can add `exec` lines to a rebase. The others would put a file of the host's where commands can read it.
 _EXCEPTIONS = ("rebase.instructionformat", "commit.template", "blame.ignorerevsfile")
 _PLAIN_ALIAS = (
@@ -140,10 +141,8 @@ def is_inert(setting: Setting) -> bool:
             has_scheme and scheme not in ("https", "http", "ssh", "git", "file")
         )
         return not helper and not value.startswith("-")
-    if key == "submodule.*.update":
-        return value in ("checkout", "merge", "rebase", "none")
-    if key == "core.fsmonitor":
-        return value == "false"
+    if key in _INERT_VALUES:
+        return value in _INERT_VALUES[key].split()
     if setting.section == "alias" and setting.subsection is None:
         return re.fullmatch(_PLAIN_ALIAS, value) is not None
     return key not in _EXCEPTIONS and (key in _INERT_KEYS.split() or setting.section in _INERT_SECTIONS.split())

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from herma.backends.sandbox.repositories import read_small
 from herma.config.loading import Config
 
 # Through the environment rather than by mounts, so that they hold under every mechanism.
@@ -123,6 +124,8 @@ class Layout(Struct, frozen=True):
         environ["PATH"] = f"{environ.get('PATH', os.defpath)}:{self.prefix}/bin"
         # No hard link crosses from the cache's mount to the workspace's, and uv would warn of it each time.
         environ.setdefault("UV_LINK_MODE", "copy")
+        if not _is_node_22(inherited):  # It would print a warning at every start.
+            environ.setdefault("NODE_USE_ENV_PROXY", "1")
         if not os.path.isdir(_uv_pythons(inherited)):
             environ["UV_PYTHON_INSTALL_DIR"] = f"{self.prefix}/share/uv/python"
         # With no terminal, git would wait for an editor until the time-out.
@@ -144,7 +147,7 @@ class Layout(Struct, frozen=True):
         proxy = f"http://127.0.0.1:{self.proxy_port}"
         variables = dict.fromkeys(_PROXIES, proxy) | {"NO_PROXY": "localhost,127.0.0.1,::1,0.0.0.0"}
         variables |= {name.lower(): value for name, value in variables.items()}
-        return variables | dict.fromkeys(_YARN_PROXIES, proxy) | {"NODE_USE_ENV_PROXY": "1"}
+        return variables | dict.fromkeys(_YARN_PROXIES, proxy)
 
     def ca_environment(self) -> dict[str, str]:
         return dict.fromkeys(CA_BUNDLES, self.ca_bundle) | {"WGETRC": f"{self.settings}/wgetrc"}
@@ -156,6 +159,14 @@ def caches_folder(config: Config) -> str:
 
 def data_home(environ: Mapping[str, str]) -> str:
     return environ.get("XDG_DATA_HOME") or f"{environ.get('HOME', '')}/.local/share"
+
+
+def _is_node_22(environ: Mapping[str, str]) -> bool:
+    for folder in os.get_exec_path(environ):
+        if os.access(node := f"{folder}/node", os.X_OK):
+            header = os.path.realpath(node).removesuffix("/bin/node") + "/include/node/node_version.h"
+            return b"NODE_MAJOR_VERSION 22\n" in read_small(header)
+    return False
 
 
 def _uv_pythons(environ: Mapping[str, str]) -> str:

@@ -8,9 +8,8 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 
-from msgspec import Struct
-
 from herma.backends.sandbox import gitconfig
+from herma.backends.sandbox.baseline import REPOSITORY, Baseline
 from herma.backends.sandbox.disk_view import DiskView, Entry, content_of, is_folder_entry
 from herma.backends.sandbox.nested import RepositorySearch
 from herma.backends.sandbox.plan import Plan
@@ -24,16 +23,6 @@ _GIT_SETTINGS = ("config", "config.worktree")
 _GIT_TREES = tuple(
     name[5:] for name in HOST_EXECUTED if name.startswith(".git/") and name[5:] not in (*_GIT_SETTINGS, "commondir")
 )
-
-
-class Baseline(Struct):
-    """How things were when no command could have changed them, with the harmless changes since."""
-
-    entries: dict[str, Entry] = {}
-    nested: set[str] | None = None
-    """Every repository in the workspace, if it has been searched for them."""
-    visited: set[str] = set()
-    """Repositories that no search finds, but that commands have worked in."""
 
 
 class ProtectedFiles:
@@ -111,19 +100,13 @@ class ProtectedFiles:
         # A worktree's or a submodule's `.git` file is believed only once the repository that it names is known.
         for top in sorted(others, key=lambda top: (not os.path.isdir(f"{top}/.git"), top)):
             self._work_tree(top)
-        self._gone = self._remember_gone() if is_interim else set()
+        # A repository that moved during this check is found by the next, so it is kept in mind for that long.
+        missed = baseline.entries.keys() - self._seen.keys() - self._gone if is_interim else ()
+        self._gone = {key for key in missed if key.startswith(REPOSITORY)}
+        if self._gone:
+            self._seen, self._is_at_rest = baseline.of_repositories(self._gone) | self._seen, False
         baseline.entries, self._checked = self._seen, baseline.nested
         return self._notices
-
-    def _remember_gone(self) -> set[str]:
-        """A repository that moved during this check is found by the next, so it is kept in mind for that long."""
-        entries = self.baseline.entries
-        marks = {key for key in entries.keys() - self._seen.keys() - self._gone if key.startswith("repository:")}
-        if folders := tuple(os.fsdecode(entries[mark][1]) for mark in marks):
-            self._is_at_rest = False
-            kept = {key: entry for key, entry in entries.items() if key in marks or is_within_any(key, folders)}
-            self._seen = kept | self._seen
-        return marks
 
     def _one_folder_down(self) -> Iterator[str]:
         """Editors open these by themselves, so they do not wait for a search."""
@@ -291,19 +274,13 @@ class ProtectedFiles:
                     self._submodule(f"{top}/{name}")
 
     def _follow_move(self, folder: str) -> None:
-        """A repository that was only renamed keeps the user's hooks and settings."""
         try:
-            mark = f"repository:{os.stat(folder).st_ino}"
+            mark = f"{REPOSITORY}{os.stat(folder).st_ino}"
         except OSError:
             return
         old = os.fsdecode(self.baseline.entries.get(mark, (0, ""))[1])
-        if old and old != folder and not self._exists(old) and not is_within_any(old, tuple(self.baseline.visited)):
-            moved = {
-                folder + path[len(old) :]: entry
-                for path, entry in self.baseline.entries.items()
-                if is_within(path, old)
-            }
-            self.baseline.entries = self.baseline.entries | moved
+        if old and old != folder and not self._exists(old):
+            self.baseline.follow_move(old, folder)
         self._record(mark, (stat.S_IFDIR, folder))
 
     def _submodule(self, top: str) -> None:
