@@ -40,6 +40,8 @@ class Frame(Struct):
     posix: bool = False
     conditional: bool = False
     """It may not run at all."""
+    unreachable: bool = False
+    """As far as can be told it does not run. It is judged all the same."""
     in_loop: bool = False
     loops: int = 0
     """The loops that `break` surely leaves: those within the same function and subshell."""

@@ -207,6 +207,10 @@ class Expander:
             match part:
                 case str():
                     yield part, False
+                case Parameter() if self.frame.unreachable and any("/" in x for x in word if isinstance(x, str)):
+                    # In `[ -n "$d" ] && rm -r "$d"/*`, that the variable is empty is the very reason it does not run.
+                    found = list(parameters.expand(part, self, splits))
+                    yield from found if any(each and each[0] for each in found) else [(UNKNOWN, False)]
                 case Parameter():
                     yield from parameters.expand(part, self, splits)
                 case Substitution():

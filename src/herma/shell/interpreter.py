@@ -239,7 +239,7 @@ class Interpreter:
         if other is not None and not frame.lenient:
             # In the command itself even unreachable code is judged, so that no verdict rests on a proof that it is.
             since = len(self.jumps)
-            self.run(node, maybe(frame), other)
+            self.run(node, replace(maybe(frame), unreachable=True), other)
             del self.jumps[since:]
         return None, None
 

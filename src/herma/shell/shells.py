@@ -49,7 +49,7 @@ def entering(name: str, command: Command, shell: Interpreter, text: str = "") ->
         shell.world.fork_bomb(name, command)
         return None
     if len(earlier) >= RECURSIONS_FOLLOWED:
-        if frame.forks >= earlier[-1].forks + 1 and not frame.in_loop:
+        if frame.forks >= earlier[-1].forks + 1 and not (frame.in_loop or frame.unreachable):
             shell.world.opaque("it starts copies of itself, with no end that can be seen", "", command)
         return None
     return replace(
@@ -60,7 +60,8 @@ def entering(name: str, command: Command, shell: Interpreter, text: str = "") ->
 def _entering_script(path: str, command: Command, shell: Interpreter, text: str = "") -> Frame | None:
     name = command.absolute(path.removeprefix("./"))
     frame = entering(name, command, shell, text)
-    if frame is None and all(call.argv != command.argv for call in command.frame.calls):
+    is_new = all(call.argv != command.argv for call in command.frame.calls)
+    if frame is None and is_new and not command.frame.unreachable:
         shell.world.opaque("a script runs itself too many times to follow", "", command)
     return frame
 
