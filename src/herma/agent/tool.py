@@ -1,19 +1,15 @@
 """What the loop knows of a tool."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec import Struct
+from herma.models.messages import ToolSpec
 
 _NAMED_SCHEMAS = ("properties", "$defs", "definitions")
 _INNER_SCHEMAS = ("items", "additionalProperties", "anyOf", "oneOf", "allOf")
 
 
-class Tool(Struct, frozen=True):
-    name: str
-    description: str
-    parameters: Mapping[str, Any]
-    """A JSON Schema for the arguments."""
+class Tool(ToolSpec, frozen=True):
     call: Callable[[dict[str, Any]], str]
     """Returns text that is fit for the model. A `HermaError`, such as `Refused`, is shown to it instead."""
 

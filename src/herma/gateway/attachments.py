@@ -19,13 +19,6 @@ class Attachment(Struct, frozen=True):
     """It may stop once it has more than so many bytes. None for what cannot be text, such as a voice message."""
 
 
-class Contents(Struct, frozen=True):
-    texts: list[tuple[str, str]]
-    """Each with its file's name."""
-    unread: list[str]
-    """A sentence for each file that was left out."""
-
-
 async def download(url: str, most: int, token: str = "", follows_redirects: bool = False) -> bytes:
     """From the platform's own file server, and never from an address that a sender chose."""
     import httpx2
@@ -41,21 +34,21 @@ async def download(url: str, most: int, token: str = "", follows_redirects: bool
     return data
 
 
-async def read_attachments(attachments: Sequence[Attachment], most: int) -> Contents:
-    """Of `most` bytes together."""
-    contents, room = Contents([], []), most
+async def read_attachments(attachments: Sequence[Attachment], most: int) -> tuple[list[tuple[str, str]], list[str]]:
+    """Each name with its text, of `most` bytes together, and a sentence for each file that was left out."""
+    texts, unread, room = [], [], most
     for each in attachments[:_MOST_FILES]:
         name = " ".join(each.name[:80].split())
         try:
             text = await _text_of(each, room, most)
         except HermaError as error:
-            contents.unread.append(f"Not read: {name} ({error}).")
+            unread.append(f"Not read: {name} ({error}).")
         else:
-            contents.texts.append((name, text))
+            texts.append((name, text))
             room -= len(text.encode())
     if len(attachments) > _MOST_FILES:
-        contents.unread.append(f"Not read: the files after the first {_MOST_FILES}.")
-    return contents
+        unread.append(f"Not read: the files after the first {_MOST_FILES}.")
+    return texts, unread
 
 
 async def _text_of(attachment: Attachment, room: int, most: int) -> str:

@@ -86,12 +86,11 @@ class Conversation(Session):
         return admission is not None and admission.is_owner == self.is_owner
 
     def _reply(self, chat: Chat, message: Message) -> str:
-        files: list[str] = []
-        unread: list[str] = []
+        files, unread = list[str](), list[str]()
         if message.attachments:
             reading = read_attachments(message.attachments, self._around.config.settings.gateway.max_attachment_bytes)
-            contents = asyncio.run_coroutine_threadsafe(reading, self._loop).result()
-            files, unread = [chat.agent.guard.admit(text, name) for name, text in contents.texts], contents.unread
+            texts, unread = asyncio.run_coroutine_threadsafe(reading, self._loop).result()
+            files = [chat.agent.guard.admit(text, name) for name, text in texts]
             if not (message.text or files):
                 return "\n".join(unread)
         # Without the names, which are someone else's words.

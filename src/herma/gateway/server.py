@@ -22,7 +22,6 @@ from herma.gateway.trust import check_is_confined, configured_trust, read_trust,
 from herma.gateway.webhooks import Webhooks
 from herma.guard.guardrails import patterns_of
 from herma.model import HermaError
-from herma.models.client import Model
 from herma.models.endpoints import main_endpoint
 from herma.store.requests import Requests
 
@@ -72,7 +71,7 @@ class Gateway:
             _log.warning("%s", warning)
         if self.channels or self.webhooks.settings.routes:
             try:
-                Model(self.config, main_endpoint(self.config)).warm_up()  # or the first message would wait
+                main_endpoint(self.config)
             except HermaError as error:
                 _log.warning("No message can be answered yet: %s", error)
         deny_abandoned(Requests(self.trail.database))

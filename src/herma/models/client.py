@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Callable
-from importlib import import_module
 
 from msgspec.structs import replace
 
 from herma.config.loading import Config
 from herma.model import HermaError
 from herma.models.endpoints import Endpoint
+from herma.models.exchange import exchange
 from herma.models.failures import NOT_ACCEPTED, OUT_OF_QUOTA, RATE_LIMITED, Passing, Rejected, TooLong
 from herma.models.keys import Key, KeyPool, clean_key, when
 from herma.models.messages import Completion, Prompt
@@ -25,7 +25,7 @@ _LONGEST_QUOTE = 2000
 
 
 class Model:
-    """Cheap to make. The HTTP library is loaded at the first call, and connections are shared across the process."""
+    """Cheap to make. Connections are shared across the process."""
 
     def __init__(
         self,
@@ -42,10 +42,6 @@ class Model:
         self._is_watched = is_watched
         self._pool = KeyPool(config.profile_dir)
         self._unpooled: Key | None = None
-
-    def warm_up(self) -> None:
-        """Spares the first call its loading time."""
-        import_module("herma.models.exchange")
 
     def complete(
         self,
@@ -88,8 +84,6 @@ class Model:
     def _with_each_key(
         self, prompt: Prompt, on_text: Callable[[str], object], stop: Stop, may_repeat: Callable[[], bool]
     ) -> Completion:
-        from herma.models.exchange import exchange
-
         tried, said = set[str](), ""
         while True:
             keys = self._keys()

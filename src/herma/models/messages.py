@@ -1,7 +1,7 @@
 """A conversation, in no provider's spelling."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -44,15 +44,11 @@ class Message(Struct, frozen=True, omit_defaults=True):
         return self.note + self.text
 
 
-class ToolSpec(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def description(self) -> str: ...
-
-    @property
-    def parameters(self) -> Mapping[str, Any]: ...
+class ToolSpec(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """A JSON Schema for the arguments."""
 
 
 class Prompt(Struct, frozen=True):

@@ -50,7 +50,6 @@ class _Terminal:
         self._keyboard = Keyboard()
         self._asking = threading.Lock()
         self.chat = Chat(self._open_guard, resume=resume)
-        self._loading = threading.Thread(target=self.chat.agent.model.warm_up, daemon=True)
         keys = KeyBindings()
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         # Typed lines are recalled from memory only: they are not redacted yet.
@@ -64,7 +63,6 @@ class _Terminal:
         )
 
     def run(self) -> None:
-        self._loading.start()
         self._screen.line(
             f"Herma in {self._config.workspace.replace(self._config.user_home + '/', '~/', 1)}", bold=True
         )
@@ -126,7 +124,6 @@ class _Terminal:
             self._screen.tool(event)
             self._screen.status(_RUNNING if event.result is None else _THINKING)
 
-        self._loading.join()
         try:
             with self._keyboard.held_for(self.chat.agent, self._screen.show_stopping):
                 self._screen.status(_THINKING)
