@@ -9,6 +9,8 @@ from herma.shell.options import Options
 
 # Package managers make these, beside whatever was unpacked.
 _INSTALLED = frozenset(("venv", ".venv", "node_modules"))
+# These are a step in building from source, which trusts the archive no more than the `make` after them does.
+_BUILD_SCRIPTS = frozenset(("configure", "Configure", "config", "autogen.sh", "bootstrap"))
 _PACKAGES = (".deb", ".rpm", ".apk")
 
 
@@ -28,7 +30,8 @@ def origin_of(scene: Scene, command: Command, word: str) -> str:
     # What an archive holds is not known, so any file that is not there yet may come from it.
     for folder in lineage(tree.origin(place.path)):
         if folder in tree.unpacked or folder.rpartition("/")[2] in _INSTALLED:
-            return tree.unpacked.get(folder, "")
+            mark = tree.unpacked.get(folder, "")
+            return "" if mark == DOWNLOADED and place.name in _BUILD_SCRIPTS else mark
     return ""
 
 
