@@ -12,6 +12,7 @@ import pytest
 
 from herma.config.loading import load_config
 from herma.guard.programs import host_environment
+from herma.guard.secrets import Secrets
 from tests.conftest import HERMA
 from tests.guard.sandboxed import MECHANISMS, Person, fails, git, ok, open_guard, person, stubs
 from tests.needs import needs
@@ -318,3 +319,11 @@ def test_the_operator_hears_at_once_of_a_change_put_back_and_can_make_it_stand(o
         ok(open_guard(person), text, stdin=file.read())
     ok(guard, "sleep 0.1")
     assert (workspace / ".envrc").read_text() == "mine"
+
+
+def test_output_is_redacted_again_only_if_the_command_wrote_a_secret(open_guard, workspace, monkeypatch):
+    guard, texts, redact = open_guard(), [], Secrets.redact
+    monkeypatch.setattr(Secrets, "redact", lambda self, text: texts.append(text) or redact(self, text))
+    assert ok(guard, "touch a; expr 40 + 2") == "42" and "42\n" not in texts
+    shown = ok(guard, "od -An -N12 -tx1 /dev/urandom | tr -d ' ' | tee v; sed s/^/API_TOKEN=/ v >.env")
+    assert (workspace / "v").read_text().strip() not in shown

@@ -90,6 +90,7 @@ class Commands:
         if not clearance.is_given:
             return Result(False, REFUSED_EXIT, clearance.refusal, clearance.decision)
         ended = Decision(clearance.decision.verdict)
+        known = session.secrets.count_known()
         output = Output(session.secrets, session.config.settings.terminal.max_output_bytes, on_output)
         try:
             if clearance.outcome == "approved":
@@ -106,6 +107,7 @@ class Commands:
         if not only_reads(assessment.effects):
             # The command may have written the very secrets that it printed.
             session.secrets.refresh()
+        if session.secrets.count_known() != known:
             kept = session.secrets.redact(kept)
         if exit_.code and self._is_sandboxed and assessment.is_confined and not assessment.left_closed:
             self._name_closed_path(kept)

@@ -67,6 +67,10 @@ class Secrets:
     def add(self, value: str) -> None:
         self._redactor.add(value)
 
+    def count_known(self) -> int:
+        """It grows whenever a value is learned."""
+        return self._redactor.count_known()
+
     def user_id(self, user_id: str) -> str:
         """The id to show and to record."""
         if not self._hides_people:

@@ -46,6 +46,9 @@ class Redactor:
                 self._needles |= found
                 self._finder = None
 
+    def count_known(self) -> int:
+        return len(self._needles)
+
     def redact(self, text: str) -> str:
         data = encode(text)
         if not (spans := self._find(data)):
