@@ -4,6 +4,7 @@ from _blake2 import blake2s  # what `hashlib` re-exports, without the millisecon
 from _thread import allocate_lock
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 from herma.filters.secrets import blocks, commands, encoded, keys, nearby, protocols, settings, shapes
 from herma.filters.secrets.finder import COLOUR, ESCAPE, Finder, blank
@@ -34,7 +35,7 @@ class Redactor:
         self._hash: blake2s | None = None
         self._lock = allocate_lock()
         self._needles: dict[bytes, None] = {}
-        self._extra = extra
+        self._extra = tuple(extra)
         self._finder: Finder | None = None
         self.add(*known)
 
@@ -99,16 +100,6 @@ class Redactor:
         data = encode(text)
         return [decode(data[start:end]) for start, end in self._find(data)]
 
-    def _new_finder(self) -> Finder:
-        if not self._secrets:
-            return Finder(self._extra)
-        rules = [
-            rule for kind in (shapes, protocols, keys, commands, settings, nearby, blocks) for rule in kind.rules()
-        ]
-        rules += (*known_rules(self._needles), *self._extra)
-        # What was decoded is not decoded again, so that no text can make the work pile up.
-        return Finder([*rules, *encoded.rules(Finder(rules).search)])
-
     def _meanings(self, data: bytes, spans: list[Span]) -> dict[bytes, list[bytes]]:
         """For each placeholder in the redacted text, what each of its occurrences replaced."""
         places = [(start, self._placeholder(data[start:end]), data[start:end]) for start, end in spans]
@@ -122,7 +113,7 @@ class Redactor:
     def _find(self, data: bytes) -> list[Span]:
         if (finder := self._finder) is None:
             with self._lock:
-                finder = self._finder = self._finder or self._new_finder()
+                finder = self._finder = self._finder or _finder_of(self._secrets, tuple(self._needles), self._extra)
         return finder.spans(data)
 
     def _mask(self, secret: bytes) -> bytes:
@@ -138,6 +129,17 @@ class Redactor:
         digest = self._hash.copy()
         digest.update(secret)
         return f"{OPENING}{digest.hexdigest()}]".encode()
+
+
+@lru_cache(maxsize=8)
+def _finder_of(secrets: bool, known: tuple[bytes, ...], extra: tuple[Rule, ...]) -> Finder:
+    """A gateway's sessions mostly know the same values, and making a finder would be most of what opening one costs."""
+    if not secrets:
+        return Finder(extra)
+    rules = [rule for kind in (shapes, protocols, keys, commands, settings, nearby, blocks) for rule in kind.rules()]
+    rules += (*known_rules(known), *extra)
+    # What was decoded is not decoded again, so that no text can make the work pile up.
+    return Finder([*rules, *encoded.rules(Finder(rules).search)])
 
 
 def _colours(secret: bytes) -> bytes:
