@@ -17,6 +17,7 @@ from herma.guard.api import Guard
 from herma.guard.building import built_once
 from herma.guard.gate import Interrupted
 from herma.guard.guardrails import Blocked, Guardrails, ReplyStream
+from herma.guard.structured import redacted
 from herma.model import BadMessage, Context, HermaError
 from herma.models.client import Model
 from herma.models.endpoints import main_endpoint
@@ -234,7 +235,7 @@ class Agent:
         """The call as the conversation keeps it: redacted, and always well formed."""
         clean, arguments = self._guardrails.clean, {}
         with suppress(HermaError):
-            arguments = self._guardrails.clean_values(arguments_of(call))
+            arguments = redacted(arguments_of(call), clean)
         name = clean(call.name)
         is_name = len(name) <= 128 and name.isascii() and name.replace("-", "_").isidentifier()
         return ToolCall(clean(call.id), name if is_name else "unknown", msgspec.json.encode(arguments).decode())

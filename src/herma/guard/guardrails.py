@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from herma.config.loading import Config
 from herma.filters.visible import ControlStripper, strip_controls
 from herma.guard.gate import Gate
-from herma.guard.structured import redacted
 from herma.guard.taint import holds_data
 from herma.model import Action, ActionKind, HermaError, Reach, Rule, Verdict
 from herma.models.messages import Message
@@ -45,10 +44,6 @@ class Guardrails:
     def clean(self, text: str) -> str:
         """Fit for a model, a store or a terminal. Controls go first, since they can split a secret."""
         return self._session.secrets.redact(plain_text(text))
-
-    def clean_values(self, value: Any) -> Any:
-        """`clean` for each string in decoded JSON."""
-        return redacted(value, self.clean)
 
     def prompt(self, text: str) -> str:
         """The user's words as the model may have them. Raises `Blocked`."""

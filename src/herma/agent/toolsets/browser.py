@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from herma.agent.tool import Toolset
-from herma.agent.typed import typed_tool
+from herma.agent.tool import Toolset, typed_tool
 from herma.guard.api import Guard
 
 if TYPE_CHECKING:

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from herma.agent.tool import Toolset
+from herma.agent.tool import Toolset, typed_tool
 from herma.agent.toolsets.terminal import run_command
-from herma.agent.typed import typed_tool
 from herma.guard.api import Guard
 
 

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from herma.agent.tool import Toolset
-from herma.agent.typed import typed_tool
+from herma.agent.tool import Toolset, typed_tool
 from herma.guard.api import Guard
 from herma.guard.memory import FILES, Memory
 from herma.model import HermaError

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from herma.agent.tool import Toolset
-from herma.agent.typed import typed_tool
+from herma.agent.tool import Toolset, typed_tool
 from herma.guard.api import Guard
 from herma.model import HermaError
 

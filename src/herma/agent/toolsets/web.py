@@ -6,8 +6,7 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
-from herma.agent.tool import Toolset
-from herma.agent.typed import typed_tool
+from herma.agent.tool import Toolset, typed_tool
 from herma.guard.api import Guard
 from herma.guard.gate import Interrupted
 from herma.model import HermaError

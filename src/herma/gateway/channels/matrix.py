@@ -39,8 +39,8 @@ class Matrix(Channel):
         super().__init__(config)
         homeserver = (config.settings.matrix.base_url or self.variable("MATRIX_HOMESERVER")).rstrip("/")
         homeserver = homeserver if "://" in homeserver else f"https://{homeserver}"
-        options = nio.AsyncClientConfig(max_timeouts=0, store=Keys.store())
-        self._client = Client(homeserver, config=options)
+        store = nio.store.SqliteStore if nio.crypto.ENCRYPTION_ENABLED else None
+        self._client = Client(homeserver, config=nio.AsyncClientConfig(max_timeouts=0, store=store))
         self._client.access_token = self.variable("MATRIX_ACCESS_TOKEN")
         self._keys = Keys(self._client)
         self._told: set[str] = set()

@@ -28,10 +28,6 @@ class Keys:
         self._client = client
         self._held: list[tuple[str, Any, float]] = []
 
-    @staticmethod
-    def store() -> Any:
-        return nio.store.SqliteStore if nio.crypto.ENCRYPTION_ENABLED else None
-
     @property
     def are_awaited(self) -> bool:
         return bool(self._held)
