@@ -92,9 +92,11 @@ def _deletes(session: Session, paths: list[str]) -> str:
         return f"Deletes {counted(len(files), 'file')}."
     untracked = [path for path in files if path not in tracked]
     changed = len(set(facts.uncommitted(folder) or ()).intersection(files)) if tracked else 0
-    line = f"Deletes {counted(len(files), 'file')}, {len(untracked):,} of them not in git"
-    line += f" ({_named(session, untracked)})" if untracked else ""
-    return line + (f" and {changed:,} with uncommitted changes." if changed else ".")
+    parts = [f"Deletes {counted(len(files), 'file')}"]
+    parts.append(f"{len(untracked):,} of them not in git ({_named(session, untracked)})" if untracked else "all in git")
+    if changed:
+        parts.append(f"{changed:,} with uncommitted changes")
+    return ", ".join(parts) + "."
 
 
 def _undo(session: Session, findings: tuple[Finding, ...], effects: Effects | None) -> str:
