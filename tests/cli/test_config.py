@@ -93,3 +93,8 @@ def test_edit_mends_broken_yaml_and_saves_only_what_is_valid(herma, configure, h
     assert str(draft) in refused.stderr
     assert herma("config", "edit", env=editor(tmp_path, "approvals: {mode: off}")).returncode == 0
     assert herma("config", "get", "approvals.mode").stdout == "off\n"
+
+
+def test_a_pattern_that_cannot_be_used_is_reported_at_once(herma):
+    assert herma("config", "add", "security.guardrails.input", "fine.*").stderr == ""
+    assert "entry 2" in herma("config", "add", "security.guardrails.input", "(open").stderr

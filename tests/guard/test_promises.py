@@ -111,6 +111,17 @@ def test_the_time_to_answer_is_not_the_commands(stubs, open_guard, port):
     assert (late.exit_code, late.timed_out) == (124, True)
 
 
+def test_an_interrupt_does_not_wait_for_a_long_checkpoint(workspace):
+    for number in range(300):
+        (workspace / str(number)).write_text("x")
+    reports = []
+    with Guard.load(workspace, on_progress=lambda done, _: (reports.append(done), guard.interrupt())) as guard:
+        assert not guard.run("touch canary").ran
+        with pytest.raises(HermaError, match="interrupted"):
+            guard.write_file("canary", "x")
+    assert reports == [64, 64] and not (workspace / "canary").exists()
+
+
 @pytest.mark.parametrize("backend", ["local", "sandbox"])
 def test_an_interrupt_during_the_checkpoint_stops_the_command(backend, configure, workspace):
     configure(f"terminal: {{backend: {backend}}}")

@@ -197,9 +197,19 @@ def _shown(value: Any) -> str:
 def _warn_of_what_remains(profile: str | None, key: str = "") -> None:
     try:
         loaded = load_config(profile=profile)
+        _check_patterns(loaded)
     except HermaError as error:
         click.echo(f"Herma will not start here until this is mended: {error}", err=True)
         return
     origin = loaded.origins.get(key.lower())
     if origin and not origin.startswith(os.path.join(loaded.profile_dir, CONFIG_FILE)):
         click.echo(f"Here, {visible(origin)} sets it to {_shown(_effective(loaded, key))}.", err=True)
+
+
+def _check_patterns(loaded: Config) -> None:
+    """Hosts, ranges and regular expressions are plain text to the schema."""
+    from herma.guard.guardrails import patterns_of
+    from herma.net.urls import UrlPolicy
+
+    patterns_of(loaded)
+    UrlPolicy(loaded)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from herma.backends.protocol import INTERRUPTED_CODE, Access, Backend, Exit, GivenUp, OnOutput, Stdin
 from herma.guard.assessment import Assessment
 from herma.guard.egress import GuardedEgress
-from herma.guard.gate import Clearance, Gate
+from herma.guard.gate import Clearance, Gate, Interrupted
 from herma.guard.judging import Judging
 from herma.guard.output import Output
 from herma.guard.taint import web_source
@@ -96,13 +96,13 @@ class Commands:
             if clearance.outcome == "approved":
                 self._check_unchanged(text, stdin, assessment)
             exit_ = self._execute(text, assessment, clearance, timeout, output, stdin)
+        except Interrupted as error:
+            session.record(action, ended, "interrupted", clearance.request, note="before it started")
+            return Result(False, INTERRUPTED_CODE, str(error), clearance.decision)
         except BaseException as error:
             outcome = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
             session.record(action, ended, outcome, clearance.request, note=str(error))
             raise
-        if exit_ is None:
-            session.record(action, ended, "interrupted", clearance.request, note="before it started")
-            return Result(False, INTERRUPTED_CODE, "It was interrupted before it started.", clearance.decision)
         kept = output.finish()
         if not only_reads(assessment.effects):
             # The command may have written the very secrets that it printed.
@@ -169,8 +169,7 @@ class Commands:
         timeout: float | None,
         output: Output,
         stdin: Stdin,
-    ) -> Exit | None:
-        """None if it was interrupted while it was being judged or checkpointed."""
+    ) -> Exit:
         session, effects = self._session, assessment.effects
         timeout = timeout or session.config.settings.terminal.timeout
         self.egress.begin_command(clearance.request, (host.lower() for host in effects.destinations))
@@ -187,8 +186,7 @@ class Commands:
                 or (clearance.outcome in ("approved", "undoable") and _is_loss(assessment)),
             ),
         ):
-            if session.is_interrupted:
-                return None
+            self.turns.check_not_interrupted()
             access = replace(access, only_reads=not changes, time_left=self._time_left(timeout))
             exit_ = self.backend.run(text, output.feed, timeout, access, stdin)
         if exit_.timed_out:

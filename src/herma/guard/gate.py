@@ -89,7 +89,7 @@ class Refused(HermaError):
 
 
 class Interrupted(HermaError):
-    """A fetch, a page or an MCP call was given up."""
+    """An action was given up, as by Ctrl-C."""
 
 
 def waived(findings: Iterable[Finding], is_waived: Callable[[Finding], bool]) -> list[Finding]:

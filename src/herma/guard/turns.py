@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from herma.guard.gate import Interrupted
 from herma.guard.session import Session
 from herma.model import HermaError
 from herma.policy.scene import Effects
@@ -53,6 +54,16 @@ class Turns:
                 except HermaError as error:
                     self._session.notify_once(f"The checkpoint was left unfinished, and can still be undone: {error}")
 
+    def check_not_interrupted(self) -> None:
+        if self._session.is_interrupted:
+            raise Interrupted("It was interrupted before it started.")
+
+    def _note_progress(self, done: int, total: int) -> None:
+        """A first checkpoint can take seconds. What it has copied is kept for the next try."""
+        if self._on_progress:
+            self._on_progress(total if self._session.is_interrupted else done, total)
+        self.check_not_interrupted()
+
     def _is_out_of_reach(self) -> bool:
         """Whether commands run where the workspace is not, so that there is nothing to checkpoint."""
         if not (self._session.backend and self._session.config.settings.terminal.is_elsewhere):
@@ -75,7 +86,9 @@ class Turns:
                 session.checkpoints.resume(self._checkpoint)
                 return self._checkpoint
             label = session.secrets.redact(label)[:_LONGEST_LABEL]
-            return session.checkpoints.begin(label, session.id, progress=self._on_progress)
+            return session.checkpoints.begin(label, session.id, progress=self._note_progress)
+        except Interrupted:
+            raise
         except HermaError as error:
             if must_be_undoable:
                 raise HermaError(f"It did not run, since it could not have been undone: {error}") from None

@@ -5,13 +5,13 @@ import time
 from stat import S_ISDIR, S_ISREG
 
 from herma.config.loading import Config
+from herma.model import HermaError
 from herma.policy.places import is_within
 from herma.store.checkpoints.disk import MOVED, open_folder, read_entry
 from herma.store.checkpoints.storage import Store, pack, split_encoded, unpack
 from herma.store.checkpoints.values import (
     MB,
     Change,
-    DeadlinePassed,
     Entry,
     Kind,
     Progress,
@@ -73,7 +73,7 @@ class Capture:
         """Copies what is new, and writes the new state without committing, for the journal to join it."""
         try:
             self._copy(progress)
-        except (DeadlinePassed, KeyboardInterrupt):
+        except (HermaError, KeyboardInterrupt):  # time ran out, or the caller gave up
             self._store.db.commit()
             raise
         self._forget_missing_folders()
