@@ -11,6 +11,7 @@ from herma.config import cache
 from herma.config.loading import load_config
 from herma.config.reading import read_settings
 from herma.config.schema import Settings
+from herma.config.schema.approvals import Approvals
 from herma.model import HermaError
 
 CLEAN = "approvals:\n  mode: off\n  timeout: 5\n  deny:\n    - git push*\nprivacy:\n  redact_pii: true\n"
@@ -195,3 +196,28 @@ def test_a_misspelt_variable_is_not_dropped(herma, name):
         load_config(".")
     assert herma("config", "unset", name.upper()).returncode == 0
     assert list(load_config(".").dotenv) == ["HERMA_DASHBOARD_PUBLIC_URL"]
+
+
+def test_hermes_settings_that_change_nothing_are_accepted(folder, workspace):
+    (folder / "config.yaml").write_text(
+        "_config_version: 33\nhooks_auto_accept: false\napprovals:\n  timeout: 5\n  mcp_reload_confirm: True\n"
+        "security: {acked_advisories: [], allow_lazy_installs: true}\nmodel: {api_key: ''}\n"
+        "terminal:\n  docker_network: yes\n  docker_env: {}\n  docker_extra_args:\n"
+    )
+    assert load_config(workspace).settings == Settings(approvals=Approvals(timeout=5))
+
+
+@pytest.mark.parametrize(
+    ("text", "instead"),
+    [
+        ("terminal: {docker_network: false}", "network.allowed_hosts"),
+        ("terminal: {docker_network: [true]}", "network.allowed_hosts"),
+        ("terminal: {docker_extra_args: [--net=none]}", "terminal.docker_volumes"),
+        ("hooks_auto_accept: true", "agreed"),
+        ("model: {api_key: abc}", "herma auth add"),
+    ],
+)
+def test_hermes_settings_that_would_be_dropped_say_what_to_use(folder, workspace, text, instead):
+    (folder / "config.yaml").write_text(text)
+    with pytest.raises(HermaError, match=f"line 1: .*{instead}"):
+        load_config(workspace)

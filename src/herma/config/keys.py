@@ -38,6 +38,10 @@ def unknown(key: str) -> str:
     """Says that there is no such key, and what was probably meant."""
     from difflib import get_close_matches
 
+    from herma.config.hermes_keys import instead_of
+
+    if advice := instead_of(key):
+        return f"{key!r} is not a setting. {advice}"
     key = key[:80]
     known = [name for name, _ in all_fields()]
     last = key.rpartition(".")[2]

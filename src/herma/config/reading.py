@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from herma.config.files import decode_text, error_at
+from herma.config.hermes_keys import changes_nothing
 from herma.config.keys import alternatives, canonical, is_section, unknown
 from herma.config.schema import Settings
 from herma.config.syntax import Node, parse
@@ -106,6 +107,8 @@ class Reader:
             elif name in values:
                 problem = f"{dotted} is given twice. Merge the two, or remove one."
             elif section and name not in self._fields[option]:
+                if changes_nothing(dotted, value_node):
+                    continue
                 problem = unknown(dotted)
             else:
                 self.lines[dotted] = name_node.line
