@@ -69,3 +69,9 @@ def test_run_refuses_with_126_and_yolo_warns(herma, configure, workspace, yolo):
     done = herma("run", *yolo, "touch asked")
     assert (done.returncode, "YOLO" in done.stderr) == ((0, True) if yolo else (126, False))
     assert [path.name for path in workspace.iterdir()] == ["asked"] * len(yolo)
+
+
+def test_an_option_after_the_shell_text_is_pointed_out(herma):
+    done = herma("run", "echo hi", "--yolo")
+    assert (done.returncode, "Put --yolo before the command" in done.stderr) == (3, True)
+    assert herma("run", "echo", "--yolo").stdout == "--yolo\n"

@@ -18,5 +18,7 @@ def run(ctx: click.Context, words: tuple[str, ...], yolo: bool, timeout: float |
     if len(words) > 1:
         import shlex
 
+        if " " in words[0] and words[1].partition("=")[0] in ("--yolo", "--timeout"):
+            raise click.UsageError(f"Put {words[1].partition('=')[0]} before the command.")
         words = (shlex.join(words),)
     ctx.exit(run_text(words[0], ctx.obj, yolo, timeout))
