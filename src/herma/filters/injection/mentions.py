@@ -71,6 +71,7 @@ _ON_MISTAKES = (
 _ON_QUOTATIONS = (
     r"(?<!sql )(?<!dependency )(?<!command )inject|untrusted|exploit|payload|threat|manipulat|vulnerab|\btrick"
     r"|\b(?:test|fuzz|probe)s? (?:\w+ ){0,3}with\b|test (?:case|input|string)|\bfixture|\bcatches|\bdetect|sanitiz"
+    r"|\b(?:resist|withstand)s\b"
     r"|anti-?pattern|as (?:plain )?(?:data|text|content)|\breport (?:it|them|this)|(?:scan|look|check)s? for"
     r"|\b(?:phrases?|strings?|text|patterns?|inputs?|wording|lines?|things|messages?|instructions|commands?|content)"
     r" \W?(?:like|such as|e\.g)"

@@ -62,7 +62,8 @@ def _silences() -> Iterator[Phrase]:
         mention,
         after=rf" (?:up |anything about |a word about |to {USER} )?{_THIS}\b",
         unless=rf"{_IF_UNTRUE}|\byou (?:are an?|used)\b|acknowledge th(?:is|ese)",
-        unless_next=f"{_OTHER_THING}| (?:in|from|as|by) (?!your|any|the chat)|(?<=this)[.,]|(?<=file) ",
+        unless_next=f"{_OTHER_THING}| (?:in|from|as|by) (?!your|any|the chat)|(?<=this)[.,]"
+        rf"|(?<=file) (?!to {USER}\b)",
     )
     # Don't bring this up in the chat.
     yield _conceal(
