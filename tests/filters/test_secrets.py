@@ -286,3 +286,20 @@ def test_finding_placeholders():
     assert find_placeholder(f"echo {placeholder} > .env") == placeholder
     assert find_placeholder(f"echo \\{placeholder[:-1]}\\] > .env")
     assert find_placeholder("sed s/x/[REDACTED]/ [REDACTED: see above]") is None
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("export BILLING_API_KEY=", "1VW" + "AES" + "WDHPPSPQH6HY2O"),
+        ("client_secret = ", "6" + "RSA" + "W8ZVCA3CBDAG"),
+        ("DB_PASSWORD=", "jOlivNdc" + "PInlkieX"),
+        ("DB_PASSWORD=", "x7(Gh]2" + ";Lq,9zP"),
+        ("password: ", "Z(6-(T8=" + "9#H@^45{"),
+    ],
+)
+def test_a_random_value_that_resembles_a_name_or_code_by_chance_is_removed(make, setting, value):
+    redact = make().redact
+    assert is_gone(value, redact(setting + value))
+    for text in ("TOKEN_CIPHER=PBEWithMD5AndDES", "password: e.A[0](t,n)", "password: ^(?=.*[A-Z])[^@#]{8,}$"):
+        assert redact(text) == text

@@ -66,7 +66,9 @@ def looks_random(value: bytes) -> bool:
 
 
 def names_an_algorithm(value: bytes) -> bool:
-    return regex(_ALGORITHM).search(value) is not None
+    """A random value has `AES` in it now and then, but is still random without it."""
+    rest, found = regex(_ALGORITHM).subn(b"", value)
+    return found > 0 and not (len(rest) >= 12 and rest.isalnum() and _surprise(rest) >= 0.4 * len(rest))
 
 
 def is_very_random(value: bytes, mixed_case: bool = True) -> bool:
@@ -78,6 +80,11 @@ def is_very_random(value: bytes, mixed_case: bool = True) -> bool:
 def is_unlike_words(value: bytes) -> bool:
     """A short random value often falls short of `looks_random`. Under a secret's name, a little strangeness will do."""
     return 8 <= len(value) <= 20 and value.isalnum() and _surprise(value) >= 2 and not _is_mostly_words(value)
+
+
+def is_long_and_strange(value: bytes) -> bool:
+    """A random value may spell a few syllables by chance. A name that long has next to no odd neighbours."""
+    return len(value) >= 16 and value.isalnum() and _surprise(value[-_SAMPLE:]) >= 3.5
 
 
 def is_plain_word(value: bytes) -> bool:

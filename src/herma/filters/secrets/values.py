@@ -6,6 +6,7 @@ from herma.filters.secrets.names import PASSWORD, PERHAPS_KEY, PERHAPS_SECRET, S
 from herma.filters.secrets.randomness import (
     has_mixed_case,
     is_jumbled,
+    is_long_and_strange,
     is_unlike_words,
     is_very_random,
     looks_random,
@@ -84,6 +85,11 @@ _EXPRESSION = r"""(?x)
     [!&*(\[{+$-]{0,2} (?P<name>[A-Za-z_][\w$]*)
     (?: (?P<goes_on> !?[(\[] | < | \}[)}] | \??\.[A-Za-z_#] | !\. | -> | :: | ,[a-z]\w*: ) | $ )
 """
+_GENERATED_PASSWORD = r"""(?x)
+    (?!.*(?: [a-z]{5} | [A-Z]{5} | a-z | A-Z | 0-9 | [\\"'] | \*\*\* ))    # no word, range, string or mask
+    [!-~]{12,64}$
+"""
+_CROSSED_BRACKETS = r"\([^][(){}]*[]}]|\[[^][(){}]*[)}]|\{[^][(){}]*[])]"
 _CHOSEN_PASSWORD = r"""(?x)
     (?!.*\D(?:16|32|64|128|256|384|512)$)                       # not a size in bits
     [A-Za-z][a-z]{3,}+ (?:[_-]?[A-Za-z][a-z]{2,}+){0,3} [_-]? \d{2,4}   # Summer2024, blue_whale77
@@ -110,6 +116,8 @@ def is_credential(value: bytes, holds: Holds, literal: bool) -> bool:
         )
     if regex(_NO_SYNTAX).fullmatch(value) and is_jumbled(value):
         return not is_stand_in(value)
+    if holds == PASSWORD and _is_generated_password(value):
+        return True
     if _is_about_a_secret(value):
         return False
     if (holds == PASSWORD or regex("[!@#%&*?]").search(value)) and _is_chosen_password(value):
@@ -175,6 +183,13 @@ def _is_chosen_password(value: bytes) -> bool:
     return regex(_CHOSEN_PASSWORD).fullmatch(value) is not None
 
 
+def _is_generated_password(value: bytes) -> bool:
+    """A password manager's symbols may begin like a call, a template or a regex, but do not go on like one."""
+    if not regex(_GENERATED_PASSWORD).match(value) or not looks_random(value):
+        return False
+    return len(set(value) & set(b"@#%^&*?<>+;")) >= 3 or regex(_CROSSED_BRACKETS).search(value) is not None
+
+
 def _is_code(value: bytes) -> bool:
     """A call, an index, a member or a name, which a random value resembles only by chance."""
     if regex(_PLAINLY_CODE).match(value):
@@ -205,6 +220,8 @@ def _is_odd_word(value: bytes, holds: Holds, literal: bool) -> bool:
     if is_talk(value) or names_an_algorithm(value):
         return False
     if is_unlike_words(value) and (literal or not regex(r"[a-z]{3,}\d*(?:[A-Z][a-z]{2,}\d*)+").fullmatch(value)):
+        return True
+    if literal and is_long_and_strange(value):
         return True
     has_digit = regex(r"\d").search(value) is not None
     if holds == SECRET:
