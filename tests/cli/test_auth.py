@@ -62,3 +62,9 @@ def test_keys_added_at_once_are_all_kept(pool):
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(lambda number: pool.add(URL, f"key-{number % 8}"), range(16)))
     assert len(pool.stored()) == 8
+
+
+def test_a_copy_of_hermes_auth_file_is_named_and_left_alone(herma, pool, home):
+    (path := home / ".herma" / "auth.json").write_text(text := '{"version": 1, "providers": {}, "credential_pool": {}}')
+    done = herma("auth", "add", stdin=os.urandom(16).hex())
+    assert (done.returncode, "herma import hermes" in done.stderr, path.read_text()) == (3, True, text)

@@ -414,3 +414,9 @@ def test_anthropic_is_asked_to_cache_the_conversation(url, is_cached):
     request = anthropic_protocol.request(Endpoint(url, "m", True, ()), "key", prompt, 0)
     assert request.url == f"{url.removesuffix('/v1')}/v1/messages" and request.headers["anthropic-version"]
     assert ("cache_control" in request.body) is is_cached
+
+
+def test_a_stream_under_the_wrong_content_type_is_read(server, model):
+    body = b'data: {"choices": [{"delta": {"content": "hi"}}]}\n\ndata: [DONE]\n\n'
+    server.script(Raw(body, "application/json"))
+    assert model().complete(HELLO).text == "hi"

@@ -58,8 +58,14 @@ def _read(response: httpx2.Response, protocol: ModuleType, draft: Draft) -> None
         raise Rejected(response.status_code, _body(response).decode(errors="replace"), response.headers)
     # Some servers answer in one piece although they were asked for a stream.
     if "text/event-stream" not in response.headers.get("content-type", "").lower():
-        protocol.take_whole(_body(response), draft)
-        return
+        body = _body(response)
+        if not body.lstrip().startswith((b"data:", b"event:", b":")):
+            protocol.take_whole(body, draft)
+            return
+        # Others stream under the wrong content type.
+        response = httpx2.Response(
+            200, headers={"content-type": "text/event-stream"}, content=body, request=response.request
+        )
     # Reading on to the body's end keeps the connection for the next call. Without framing, that end may never come.
     is_framed = "content-length" in response.headers or "transfer-encoding" in response.headers
     for event in httpx2.EventSource(response, max_event_size=_MOST_BYTES):

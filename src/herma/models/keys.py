@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from msgspec import Struct
 from msgspec.structs import replace
 
+from herma.config.files import read_bytes
 from herma.model import HermaError
 from herma.models.endpoints import normal_url
 from herma.store.records import Records
@@ -38,6 +39,18 @@ class _File(Struct, forbid_unknown_fields=True):
     keys: list[Key] = []
 
 
+class _AuthFile(Records[_File]):
+    def read(self) -> _File:
+        try:
+            return super().read()
+        except HermaError:
+            if b'"credential_pool"' not in (read_bytes(self.path) or b""):
+                raise
+            raise HermaError(
+                f"{self.path} is in Hermes' format. Move it aside, and run `herma import hermes` to bring its keys."
+            ) from None
+
+
 def clean_key(text: str, source: str) -> str:
     """A key as people paste it. What cannot go into a header is refused here, so that no library quotes it."""
     key = text.strip().removeprefix("\ufeff").strip("\"'")
@@ -51,7 +64,7 @@ class KeyPool:
 
     def __init__(self, profile_dir: str) -> None:
         self.path = os.path.join(profile_dir, AUTH_FILE)
-        self._records = Records(self.path, _File)
+        self._records = _AuthFile(self.path, _File)
 
     def stored(self, base_url: str | None = None) -> list[Key]:
         return [key for key in self._keys_in(self._records.read()) if base_url in (None, key.base_url)]
