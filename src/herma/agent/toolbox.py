@@ -71,7 +71,7 @@ class Toolbox:
     def prompts(self) -> list[str]:
         return [toolset.prompt() for toolset in self._toolsets]
 
-    def run(self, call: ToolCall, check: Callable[[], object]) -> tuple[str, bool]:
+    def run(self, call: ToolCall, check: Callable[[], object] = lambda: None) -> tuple[str, bool]:
         """The result, and whether the call failed. Nothing that a tool raises ends the conversation.
 
         `check` raises if the call is no longer wanted, which may come about while a hook runs.
