@@ -136,6 +136,12 @@ def answer_once(sock):
         sock.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
 
 
+def drain(sock):
+    with sock, suppress(OSError):
+        while sock.recv(65536):
+            pass
+
+
 def proxy(chance, config):
     """Only errors that the proxy expects are raised, and only public addresses reach the mocked dialer."""
     settings = msgspec.convert({"security": {"website_blocklist": ["blocked.example.com"]}}, Settings)
@@ -171,6 +177,7 @@ def proxy(chance, config):
 
     def check(text):
         client, served = socket.socketpair()
+        threading.Thread(target=drain, args=(client.dup(),), daemon=True).start()
         conversation = Conversation(gate, served)
         try:
             client.sendall(text.encode("latin-1", "replace"))

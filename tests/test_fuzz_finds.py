@@ -32,3 +32,11 @@ def test_a_find_over_too_many_files_stops_looking_and_asks(home, monkeypatch):
     monkeypatch.setattr(tree, "MAX_ENTRIES", 5)
     assert any("more than 5 files" in finding.detail for finding in judge(command).findings)
     assert judge("ls").verdict == "allow"
+
+
+@pytest.mark.parametrize("edit", ["echo \udcff > run.sh; sed -i s/R// run.sh", "sed -i 's/\udcff//' run.sh"])
+def test_editing_bytes_that_are_not_text_asks_instead_of_crashing(home, edit):
+    judge = judge_in(sample_project.make(home))
+    command = f"echo ls > run.sh; {edit}; sh run.sh"
+    assert judge(command).verdict == "ask"
+    assert judge(command.replace("\udcff", "é")).verdict == "allow"

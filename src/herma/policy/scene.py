@@ -77,15 +77,15 @@ class Scene:
 
     def flag(self, rule: Rule, command: Command, detail: str = "", *, definite: bool = True) -> None:
         """Objects to a command. Pass `definite=False` when the objection is only that something is not known."""
-        if definite or not command.frame.lenient:
-            machine = command.frame.machine
-            if not (machine and machine.disposable and rule.reach is not Reach.REMOTE and rule.verdict is Verdict.ASK):
-                reach = Reach.REMOTE if machine else rule.reach
-                self._add(rule, command, detail or str(command), self._scope(command, detail), reach, ())
+        machine = command.frame.machine
+        is_contained = machine and machine.disposable and rule.reach is not Reach.REMOTE and rule.verdict is Verdict.ASK
+        if (definite or not command.frame.lenient) and not is_contained and self._count(rule):
+            reach = Reach.REMOTE if machine else rule.reach
+            self._add(rule, command, detail or str(command), self._scope(command, detail), reach, ())
 
     def flag_place(self, rule: Rule, command: Command, place: Place, verb: str, paths: Iterable[str] = ()) -> None:
         """Objects to what a command does to a path. A grant then covers that path, whatever the command."""
-        if place.machine and place.machine.disposable and rule.verdict is Verdict.ASK:
+        if (place.machine and place.machine.disposable and rule.verdict is Verdict.ASK) or not self._count(rule):
             return
         where = shown(place.path) + (f" on {place.machine.name}" if place.machine else "")
         is_exact = place.is_known and not place.is_vague and SOME not in place.path
@@ -95,15 +95,17 @@ class Scene:
         lost = tuple(paths) or ((place.path,) if is_literal(place.path) and not place.machine else ())
         self._add(rule, command, f"{verb} {where}", where if is_exact else self.text, reach, lost)
 
+    def _count(self, rule: Rule) -> bool:
+        """Whether this objection is still listed. Describing every one would take time in the square of the words."""
+        self._counts[rule.id] = count = self._counts.get(rule.id, 0) + 1
+        if count == _MOST_LISTED + 1:
+            # One finding stands for all the rest, and only a grant for the whole text covers it.
+            self.findings.append(rule.finding("and more of the same", self.text))
+        return count <= _MOST_LISTED
+
     def _add(
         self, rule: Rule, command: Command, detail: str, target: str, reach: Reach, paths: tuple[str, ...]
     ) -> None:
-        self._counts[rule.id] = count = self._counts.get(rule.id, 0) + 1
-        if count > _MOST_LISTED:
-            # One finding stands for all the rest, and only a grant for the whole text covers it.
-            if count == _MOST_LISTED + 1:
-                self.findings.append(rule.finding("and more of the same", self.text))
-            return
         detail = shown(detail if len(detail) <= _LONGEST_DETAIL else detail[:_LONGEST_DETAIL] + "…")
         if command.frame.script:
             detail += f" (in {shown(command.frame.script)})"

@@ -6,9 +6,9 @@ from typing import Any
 import re2
 from msgspec import Struct
 
-from herma.shell.marks import is_literal
-
 _LONGEST_EXPRESSION = 1_000
+_NOT_TEXT = "[\ud800-\udfff]"
+_NOT_UTF8 = "[\ud900-\udfff]"  # the other surrogates are marks
 _LONGEST_LINE = 5_000
 _MOST_ADDED = 1_000_000
 _PIECE = r"(?s)\[\^?\]?(?:\[:\w+:\]|[^\]]|(?!))*+\]|\\.|."
@@ -32,7 +32,7 @@ def unescaped(text: str) -> str:
 class Expression:
     def __init__(self, source: str, dialect: Dialect, *, ignores_case: bool = False) -> None:
         has_variable = dialect.is_perl and re.search(r"(?<!\\)(?:\$[^|)]|@[\w{])", source)
-        if has_variable or len(source) > _LONGEST_EXPRESSION or not is_literal(source):
+        if has_variable or len(source) > _LONGEST_EXPRESSION or re.search(_NOT_TEXT, source):
             raise CannotFollow
         self._source, self._is_perl = source, dialect.is_perl
         options = re2.Options()
@@ -47,6 +47,8 @@ class Expression:
         if len(line) > _LONGEST_LINE:
             raise CannotFollow
         if not line.isascii():
+            if re.search(_NOT_UTF8, line):
+                raise CannotFollow
             # What counts as a letter depends on the locale.
             if re.search(rf"{_WORD_EDGE}|\\[wW]|\[:(?!space|blank|digit)", self._source) and re.search(
                 r"[^\W\0-\x7f]", line
