@@ -1,5 +1,7 @@
 """Launchers that run a command on another machine, or in a container."""
 
+from itertools import pairwise
+
 from herma.shell.command import ELSEWHERE, Command, Machine, World
 from herma.shell.launchers.launch import Launch, Launcher, split_assignments
 from herma.shell.marks import shown
@@ -102,6 +104,13 @@ def _ansible(command: Command, world: World) -> list[Launch]:
     return [_on_host("".join(options.operands[:1]), [text])] if text and is_shell else []
 
 
+def _salt(command: Command, world: World) -> list[Launch]:
+    """`salt TARGET cmd.run TEXT`"""
+    calls = pairwise(command.args)
+    texts = [text for function, text in calls if function.startswith(("cmd.run", "cmd.shell"))]
+    return [_on_host("a host reached by salt", [text]) for text in texts]
+
+
 def _exec_verb(command: Command, world: World) -> list[Launch]:
     """`kubectl exec pod -- command`, and the tools that copied that form."""
     options = Options(command.args, "-n --namespace -c --container --context --kubeconfig --image")
@@ -153,4 +162,5 @@ LAUNCHERS: dict[str, Launcher] = {
     **dict.fromkeys(("heroku", "adb"), _trailing_text),
     **dict.fromkeys(("chroot", "arch-chroot"), _chroot),
     "ansible": _ansible,
+    **dict.fromkeys(("salt", "salt-ssh", "salt-call"), _salt),
 }

@@ -299,5 +299,6 @@ LAUNCHERS: dict[str, Launcher] = {
     "gdb": _following("--args", "-args"),
     "start-stop-daemon": _daemon,
     "systemd-cat": Wrapper("-t -p --identifier --priority"),
+    "terramate": Wrapper("--tags --parallel -j", verbs="run", folder="-C --chdir"),
     "railway": Wrapper("-s -e --service --environment", verbs="run"),
 }

@@ -1,5 +1,10 @@
 """Code in languages other than the shell's, judged by handing what it does to the rules for the shell.
 
+`interpreters` finds the code on a command line, and `code` gives it to a reader: `python` by its syntax tree,
+`command_languages` word by word, and `loose_reading` for the rest. A reader works out `values`, and looks each call up
+(`calls`) in a table of `libraries`. Its entries are `actions`, which have effects, and `text` functions, which do not.
+Every effect goes through `run` to the rule for the same thing in the shell.
+
 Each module is imported when one of its programs is first met, so that other commands pay nothing for it.
 """
 

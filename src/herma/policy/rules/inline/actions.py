@@ -36,7 +36,10 @@ def delete(call: Call, *, recursive: bool = False) -> Value:
 
 
 def delete_each(call: Call, *, recursive: bool = False) -> Value:
-    return delete(call.given([arg for arg in call.args if isinstance(arg, str | list | Thing)]), recursive=recursive)
+    # Under `perl -n`, `$_` is each line of the input in turn.
+    lines: Value = [*(call.run.command.stdin or UNKNOWN).splitlines()]
+    paths = [lines if isinstance(arg, Thing) and arg.owner == "/dev/stdin" else arg for arg in call.args]
+    return delete(call.given([each for each in paths if isinstance(each, str | list | Thing)]), recursive=recursive)
 
 
 delete_tree = partial(delete, recursive=True)

@@ -1,7 +1,7 @@
 """Follows the statements of an awk program that reach outside it."""
 
-from herma.policy.rules.inline.languages import SYNTAXES
 from herma.policy.rules.inline.run import Run
+from herma.policy.rules.inline.syntaxes import SYNTAXES
 from herma.policy.rules.inline.text import formatted
 from herma.policy.rules.inline.tokens import Token, tokenize
 from herma.policy.rules.inline.values import bounded, text_of

@@ -39,11 +39,24 @@ def _delete_rows(call: Call) -> Value:
     return _empty_table(call) if is_every_row else UNKNOWN
 
 
+def _is_ad_hoc(call: Call) -> bool:
+    """An application on disk fetches its own secrets as a matter of course."""
+    return not call.run.command.frame.lenient
+
+
+def _keyring(call: Call) -> Value:
+    return call.run.start(["keyring", "get", call.text(0), call.text(1)]) if _is_ad_hoc(call) else UNKNOWN
+
+
+def _google_cloud(call: Call) -> Value:
+    return _client(call, "gcloud", "resources", "delete") if call.name.startswith("google.cloud.") else UNKNOWN
+
+
 def _aws(call: Call) -> Value:
     if call.verb in ("client", "resource"):
         service = call.text(0, "service_name")
         return Thing(f"boto3.{service if is_literal(service) else 'service'}")
-    if re.match(_DESTROYS, call.verb):
+    if re.match(_DESTROYS, call.verb) or (call.verb == "get_secret_value" and _is_ad_hoc(call)):
         service, verb = call.name.split(".")[1], call.verb.replace("_", "-")
         call.run.start(["aws", "s3api" if service == "s3" else service, verb if "-" in verb else verb + "-objects"])
     return Thing(call.name + "()")
@@ -77,6 +90,12 @@ CLIENTS: Table = {
     ".delete": _delete_rows,
     "boto3..": _aws,
     "kubernetes..": _kubernetes,
+    "google..delete google..delete_blob google..delete_blobs google..delete_table google..delete_dataset"
+    " google..delete_topic google..delete_secret": _google_cloud,
+    "azure..begin_delete azure..delete_container azure..delete_blob azure..delete_blobs azure..begin_delete_secret": (
+        lambda call: _client(call, "az", "resource", "delete")
+    ),
+    "keyring.get_password": _keyring,
     ".flushall .flushdb .flushAll .flushDb": lambda call: _client(call, "redis-cli", call.verb.upper()),
     ".drop_database .dropDatabase .drop_collection .dropCollection pymongo..drop mongodb..drop": _drop_collection,
     ".delete_many .deleteMany": _delete_documents,

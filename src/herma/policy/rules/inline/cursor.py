@@ -51,7 +51,7 @@ def continues(cursor: Cursor) -> bool:
 def split_at_commas(tokens: list[Token]) -> list[list[Token]]:
     parts: list[list[Token]] = [[]]
     for token in tokens:
-        if token.kind == "operator" and token.text == ",":
+        if (token.kind, token.text) in (("operator", ","), ("end", ";")):  # Julia's keywords follow a semicolon
             parts.append([])
         elif token.kind != "end":
             parts[-1].append(token)

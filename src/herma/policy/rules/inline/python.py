@@ -40,9 +40,9 @@ class Program(Expressions):
         try:
             tree = parse(code.lstrip(" \t"))
         except OtherVersion:
-            from herma.policy.rules.inline import scripts
+            from herma.policy.rules.inline import loose_reading
 
-            scripts.judge(self.run, code, "python")
+            loose_reading.judge(self.run, code, "python")
             return UNKNOWN
         return self._block(tree.body) if tree else UNKNOWN
 

@@ -165,7 +165,7 @@ class Run:
         outer = self.command.frame
         if path in (call.name for call in outer.calls):
             return
-        from herma.policy.rules.inline.interpreters import scripts_at
+        from herma.policy.rules.inline.code import scripts_at
 
         for code, command in scripts_at(path, self.command, self.scene):
             self.command = command

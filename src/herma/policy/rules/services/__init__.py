@@ -27,9 +27,22 @@ def _interpreter(command: Command, scene: Scene) -> str | None:
     return None
 
 
+def _java(command: Command, scene: Scene) -> str | None:
+    """`java -jar jenkins-cli.jar delete-job` is judged as `jenkins-cli delete-job`."""
+    if "-jar" not in command.argv[:-1]:
+        return None
+    at = command.argv.index("-jar") + 1
+    if (name := clients.listed_name(command.argv[at].rpartition("/")[2])) not in clients.NAMES:
+        return None
+    from herma.policy.rules.services.judging import judge
+
+    return judge(name, command.argv[at + 1 :], command, scene)
+
+
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys((*clients.NAMES, *clients.SCRIPT_FILES), _judge),
     **dict.fromkeys(("python", "pypy", "php", "node", "ruby", "ts-node", "tsx"), _interpreter),
+    "java": _java,
 }
 
 

@@ -55,7 +55,7 @@ kafka-topics kafka-consumer-groups kafka-delete-records kafka-acls kafka-configs
 kafka-streams-application-reset dropdb dropuser pg_restore pg_dropcluster pg_resetwal mysqladmin mariadb-admin
 mongorestore mongoimport mysqlimport postsuper memflush memcflush amqp-delete-queue duplicity tmutil snapper timeshift
 certbot k3s k3s-uninstall microk8s crictl ctr gitlab-rake gitlab-ctl gitlab-backup svn p4 pg_dump pg_dumpall mysqldump
-mariadb-dump
+mariadb-dump aws-nuke cloud-nuke
 """
 """These three kinds do much else, so only their rows count, and no verb does by itself."""
 

@@ -1,15 +1,13 @@
-"""The syntax and the library of each scripting language, as far as effects go."""
+"""What the library functions of each scripting language do, as far as effects go. Python's have a module apart."""
 
 from functools import cache
 
 from herma.policy.rules.inline import actions, text
 from herma.policy.rules.inline.calls import Action, Call, Library, Table
 from herma.policy.rules.inline.clients import CLIENTS
-from herma.policy.rules.inline.tokens import Syntax
 from herma.policy.rules.inline.values import Value, joined, path_of, text_of, texts_in
 from herma.shell.marks import STAR, UNKNOWN
 
-_C_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _chmod, _chown = (actions.change(name, path_first=True) for name in ("chmod", "chown"))
 _chmod_last, _chown_last = (actions.change(name, path_first=False) for name in ("chmod", "chown"))
 
@@ -308,61 +306,6 @@ _GLOBALS: Table = {
     "__DIR__ __dir__": _JAVASCRIPT_PROPERTIES["__dirname"],
 }
 
-SYNTAXES = {
-    "javascript": Syntax(
-        _C_COMMENT + "|^#!.*",
-        r"[$\w](?<!\d)[$\w]*",
-        interpolation=r"\$\{([^{}]*)\}",
-        interpolating="`",
-        embedding="${",
-        has_patterns=True,
-    ),
-    "perl": Syntax(
-        r"#.*|(?ms:^=[a-z].*?(?:^=cut|\Z)|^__(?:END|DATA)__.*)",
-        r"\$#?\w+|[@%][^\W\d]\w*|\$[^\s\w{]|[^\W\d]\w*",
-        ".",
-        r"@\{\[([^{}]*)\]\}|(\$\w+(?:\{[^{}]*\}|\[\d+\])?)",
-        '"`',
-        "'",
-        backticks_run=True,
-        has_patterns=True,
-        quoting=r"(?<![>-])(?:q[qxwr]?|[msy]|tr)(?:[^\w\s,;=)}]| [({\[/])",
-        here_document=r"<<~?['\"]?(?P<tag>[A-Z_]+)['\"]?",
-        bare_calls=True,
-        lines_end_statements=False,
-    ),
-    "ruby": Syntax(
-        r"#.*|(?ms:^=begin.*?(?:^=end|\Z))",
-        r"[$@]*[^\W\d]\w*[?!]?|\$[^\s\w]",
-        interpolation=r"#\{([^{}]*)\}",
-        interpolating='"`',
-        embedding="#{",
-        raw="'",
-        backticks_run=True,
-        has_patterns=True,
-        quoting=r"%[qQwWxri]?[({\[|!/]",
-        here_document=r"<<[~-]?['\"]?(?P<tag>[A-Z_]+)['\"]?",
-        bare_calls=True,
-    ),
-    "php": Syntax(
-        _C_COMMENT + r"|#.*|<\?php|\?>(?s:.*?)(?:<\?(?:php|=)?|\Z)|[@\\]",
-        r"\$?[^\W\d]\w*",
-        ".",
-        r"\{(\$[^{}]*)\}|(\$\w+)",
-        '"`',
-        "'",
-        backticks_run=True,
-        here_document=r"<<<['\"]?(?P<tag>\w+)['\"]?",
-        bare_calls=True,
-        lines_end_statements=False,
-    ),
-    "lua": Syntax(r"--\[\[(?s:.*?)(?:\]\]|\Z)|--.*|^#!.*", joins="..", long_string=r"\[\[(?s:.*?)(?:\]\]|\Z)"),
-    "r": Syntax(word=r"[^\W\d][\w.]*"),
-    "julia": Syntax(joins="*", interpolation=r"\$\(?(\w+(?:\(\))?)\)?", interpolating='"`', backticks_run=True),
-    "applescript": Syntax(r"--.*|#.*", joins="&", bare_calls=True),
-    "python": Syntax(long_string=r"'''(?s:.*?)(?:'''|\Z)|\"\"\"(?s:.*?)(?:\"\"\"|\Z)"),
-    "awk": Syntax(word=r"\$\w*|[^\W\d]\w*", has_patterns=True),
-}
 _APPLESCRIPT: Table = {"system": actions.shell}
 _TABLES = {
     "perl": _PERL,

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from herma.policy.rules.inline.cursor import Cursor, block_parameters, continues, number_in, split_at_commas, words_in
-from herma.policy.rules.inline.languages import SYNTAXES, library_of
+from herma.policy.rules.inline.libraries import library_of
 from herma.policy.rules.inline.run import ENDS_A_LOOP, Run
+from herma.policy.rules.inline.syntaxes import SYNTAXES
 from herma.policy.rules.inline.tokens import Token, tokenize
 from herma.policy.rules.inline.values import (
     Function,
@@ -270,7 +271,7 @@ class Script:
         if self.library.action(callee.name) and not (token.kind == "[" and token.text.strip()):
             is_operand = token.kind in ("string", "command", "number", "word", "[") or cursor.sees("<", "-", "*", ":")
             has_arguments = is_operand and not cursor.sees(*_KEYWORDS)
-            if callee.name != "Dir" and not (callee.name == "URI" and not has_arguments):
+            if callee.name != "Dir" and (has_arguments or callee.name not in ("URI", "Pathname")):
                 return self._call(callee, receiver, cursor.until(*_KEYWORDS) if has_arguments else [], cursor)
         is_block = self.language == "ruby" and (token.kind == "{" or cursor.sees("do"))
         return self._call(callee, receiver, [], cursor) if is_block else callee
