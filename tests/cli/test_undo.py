@@ -118,3 +118,17 @@ def test_a_killed_undo_is_completed_by_the_next(workspace, herma, agent):
         process.kill()
     assert "Completing" in herma("undo", "--yes").stdout
     assert {file.name: file.read_text() for file in folder.iterdir()} == dict(zip(names, names, strict=True))
+
+
+def test_an_undo_does_not_pass_over_a_later_change_made_from_a_subfolder(workspace, herma):
+    for name in ("sub", "../other"):
+        (workspace / name).mkdir()
+    herma("run", "touch first")
+    herma("run", "touch second", cwd=workspace / "sub")
+    stopped = herma("undo", "--yes")
+    assert stopped.returncode == 3 and str(workspace / "sub") in stopped.stderr
+    assert (workspace / "first").exists()
+    herma("run", "touch third")
+    herma("run", "touch elsewhere", cwd=workspace / "../other")
+    assert herma("undo", "--yes").returncode == 0
+    assert not (workspace / "third").exists() and (workspace / "sub/second").exists()

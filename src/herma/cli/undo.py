@@ -121,6 +121,11 @@ def undo(profile: str | None, checkpoint_id: str | None, yes: bool, overwrite: b
     An undo is such a command too, so a second `herma undo` undoes the first. To go further back, give an ID.
     """
     store, _, show = _load(profile)
+    if checkpoint_id is None and (folder := store.changed_later_from()):
+        raise HermaError(
+            f"The last change was made from {show(folder)}, which has checkpoints of its own. "
+            "Run `herma undo` there, or give an ID from `herma checkpoints`."
+        )
     plan = store.plan_undo(checkpoint_id)
     _show_plan(store.workspace, plan, show, None if dry_run else _MOST_LINES)
     if dry_run:

@@ -7,7 +7,7 @@ under that command's checkpoint; what differs before one is a person's work. An 
 import os
 import time
 from collections.abc import Callable, Collection, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from herma.model import Caller
 from herma.policy.places import is_within
 from herma.store.checkpoints.capture import Capture
 from herma.store.checkpoints.journal import catch_up, is_abandoned
-from herma.store.checkpoints.retention import size_of, sweep, tidy
+from herma.store.checkpoints.retention import other_stores, size_of, sweep, tidy
 from herma.store.checkpoints.storage import Store, delete_store, open_store, store_path
 from herma.store.checkpoints.values import (
     Checkpoint,
@@ -144,6 +144,19 @@ class Checkpoints:
             self._catch_up_with_running(store)
             return store.history(counted=True)
 
+    def changed_later_from(self) -> str:
+        """A folder inside the workspace, with checkpoints of its own, whose last change is later than any here."""
+        if not os.path.isdir(os.path.dirname(self._path)):
+            return ""
+        latest, folder = max((each.time for each in self.history()), default=0), ""
+        for last_used, path in other_stores(self._path):
+            if last_used > latest - 1 and size_of(path):  # a file's time may lag the clock
+                with suppress(CheckpointError), open_store(path, time.monotonic() + 1) as other:
+                    changed = max((each.time for each in other.history()), default=0)
+                    if changed > latest and is_within(other.workspace(), self.workspace):
+                        latest, folder = changed, other.workspace()
+        return folder
+
     def diff(self, checkpoint_id: str | None, redact: Callable[[str], str], most_lines: int = 0) -> "list[FileDiff]":
         """What one checkpoint's commands changed, redacted and fit to show. None means the newest.
 
@@ -219,6 +232,7 @@ class Checkpoints:
         self._unless_too_many(
             store, lambda: catch_up(self._config, store, tolerant=False, progress=progress, deadline=deadline)
         )
+        store.note_workspace(self.workspace)
         for running in store.running():
             if running.checkpoint.session == session or is_abandoned(running):
                 store.mark_ended(running.checkpoint)

@@ -38,7 +38,7 @@ def tidy(store: Store, limits: Limits, thorough: bool = False) -> None:
         sweep(store)
 
     others = []
-    for last_used, path in _others(store.path):
+    for last_used, path in other_stores(store.path):
         with suppress(HermaError, OSError):
             if last_used >= oldest:
                 others.append(path)
@@ -81,7 +81,7 @@ def sweep(store: Store) -> None:
     db.commit()
 
 
-def _others(own: str) -> list[tuple[float, str]]:
+def other_stores(own: str) -> list[tuple[float, str]]:
     """The profile's other stores with when each was last used, the longest idle first."""
     found = []
     with os.scandir(os.path.dirname(own)) as entries:

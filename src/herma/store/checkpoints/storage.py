@@ -144,6 +144,14 @@ class Store:
     def set_note(self, name: str, value: float) -> None:
         self.db.execute("REPLACE INTO notes VALUES (?, ?)", (name, value))
 
+    def workspace(self) -> str:
+        """Empty until one has been noted."""
+        row = self.db.execute("SELECT value FROM notes WHERE name = 'workspace'").fetchone()
+        return os.fsdecode(row[0]) if row else ""
+
+    def note_workspace(self, path: str) -> None:
+        self.db.execute("INSERT OR IGNORE INTO notes VALUES ('workspace', ?)", (os.fsencode(path),))
+
     def folders(self) -> dict[str, Folder]:
         return {os.fsdecode(path): Folder(*rest) for path, *rest in self.db.execute("SELECT * FROM folders")}
 
