@@ -103,6 +103,13 @@ def test_git_cannot_be_sent_to_another_folder(sh, repository, git):
     assert planted(repository) == []
 
 
+def test_a_pointer_that_was_seen_half_written_leaves_nothing_behind(sh, repository):
+    slowly = "mkdir sub cache; touch sub/.git cache/.git; sleep 0.4; echo 'gitdir: ../elsewhere' > sub/.git"
+    assert "another folder" in sh(slowly).err
+    assert not (repository / "sub/.git").exists()
+    assert (repository / "cache/.git").exists()
+
+
 @pytest.mark.parametrize("index_version", [2, 4])
 def test_repositories_that_git_status_enters_are_checked(sh, repository, git, index_version):
     git(repository, "update-index", "--index-version", str(index_version))

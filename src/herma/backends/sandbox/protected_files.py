@@ -229,15 +229,19 @@ class ProtectedFiles:
     def _pointer(self, path: str, entry: Entry) -> Entry | None:
         """A `.git` or `commondir` file may only appear as `git worktree` and `git submodule` write it."""
         before = self.baseline.entries.get(path)
-        if entry != before and self._is_guarded(path) and not self._is_usual(path, entry):
+        if entry == before or not self._is_guarded(path):
+            return self._record(path, entry)
+        if stat.S_ISREG(entry[0]) and entry[1] == b"":
+            # It may be half written. If what follows is undone, an empty file in its place would stop git.
+            self._record(path, before)
+            return entry
+        if not self._is_usual(path, entry):
             return self._record(path, self._undo(path, before, "it would have sent git to another folder"))
         return self._record(path, entry)
 
     def _is_usual(self, pointer: str, entry: Entry) -> bool:
         if not stat.S_ISREG(entry[0]) or isinstance(entry[1], str):
             return False
-        if not entry[1]:
-            return True  # Git is in the middle of writing it.
         target = os.path.normpath(pointer_target(pointer, entry[1]))
         if pointer.endswith("/commondir"):
             return os.path.dirname(os.path.dirname(pointer)) == f"{target}/worktrees"
