@@ -101,7 +101,7 @@ class Docker(Venue):
     def _options(self) -> list[str]:
         settings = self.settings
         options = [
-            *("--detach", "--rm", f"--label={LABEL}={process_label()}", "--log-driver=none", "--no-healthcheck"),
+            *("--detach", f"--label={LABEL}={process_label()}", "--log-driver=none", "--no-healthcheck"),
             *("--cap-drop=ALL", "--cap-add=DAC_OVERRIDE", "--cap-add=CHOWN", "--cap-add=FOWNER"),
             *("--security-opt=no-new-privileges", "--network=none", "--ipc=private", "--user=0:0"),
             *(f"--pids-limit={MAX_PROCESSES}", f"--cpus={settings.container_cpu:g}", f"--env=HOME={_HOME}"),
@@ -115,8 +115,9 @@ class Docker(Venue):
             if 0 < (limit := resource.getrlimit(kind)[1]) < 1 << 22 and sys.platform == "linux":
                 options.append(f"--ulimit={name}={limit}:{limit}")
         if self._is_podman:
+            # No `--rm`: Podman may act on it in the middle of a restart, and the container's files go with it.
             return [*options, "--http-proxy=false", "--env-host=false"]
-        return [*options, *(f"--env={name}=" for each in _PROXIES for name in (each, each.lower()))]
+        return [*options, "--rm", *(f"--env={name}=" for each in _PROXIES for name in (each, each.lower()))]
 
     def _removing(self) -> list[str]:
         return ["rm", "--force", "--volumes", *(["--time=0"] if self._is_podman else [])]
