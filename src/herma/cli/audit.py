@@ -10,14 +10,13 @@ from typing import Any
 import click
 import msgspec
 
-from herma.cli.common import VERDICT_COLOURS, confirm, listing_group, moment, yes_option
+from herma.cli.common import VERDICT_COLOURS, confirm, listing_group, moment, state_database, yes_option
 from herma.config.home import Home, local_user
 from herma.filters.visible import one_line
 from herma.model import Verdict
 from herma.store import audit_chain
 from herma.store.audit import Audit, Record
 from herma.store.audit_search import Filter, actions, records
-from herma.store.database import Database
 from herma.wording import counted, local_time
 
 _TEXT_WIDTH = 200
@@ -119,8 +118,7 @@ def prune(profile: str | None, before: float, yes: bool) -> None:
 
 @contextmanager
 def _trail(profile: str | None) -> Iterator[Audit]:
-    """The settings are not loaded: the trail must stay readable when they are broken."""
-    with closing(Database(Home.find().choose(profile)[1])) as database:
+    with state_database(profile) as database:
         yield Audit(database)
 
 

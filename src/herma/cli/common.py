@@ -3,12 +3,18 @@
 import sys
 import time
 from collections.abc import Callable
+from contextlib import closing
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import click
 
+from herma.config.home import Home
 from herma.filters.visible import one_line, visible
 from herma.model import HermaError
+
+if TYPE_CHECKING:
+    from herma.store.database import Database
 
 DECLINED_EXIT = 1
 VERDICT_COLOURS = {"allow": "green", "ask": "yellow", "deny": "red"}
@@ -59,3 +65,10 @@ def moment(ctx: click.Context, param: click.Parameter, text: str | None) -> floa
         return datetime.fromisoformat(text).timestamp()
     except (ValueError, OverflowError):
         raise click.BadParameter("give an age (90m, 12h, 7d, 2w) or a date (2026-03-01, 2026-03-01T14:30).") from None
+
+
+def state_database(profile: str | None) -> "closing[Database]":
+    """The settings are not loaded: what is stored must stay readable when they are broken."""
+    from herma.store.database import Database
+
+    return closing(Database(Home.find().choose(profile)[1]))

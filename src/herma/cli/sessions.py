@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import click
 import msgspec
 
-from herma.cli.common import confirm, listing_group, moment, yes_option
+from herma.cli.common import confirm, listing_group, moment, state_database, yes_option
 from herma.config.home import Home, local_user
 from herma.config.loading import load_config
 from herma.filters.visible import visible
 from herma.ops import retention
 from herma.store.conversations import AllConversations
-from herma.store.database import Database
 from herma.wording import local_time
 
 
@@ -83,7 +82,7 @@ def prune(profile: str | None, logs: bool, checkpoints: bool, caches: bool, yes:
 
 @contextmanager
 def _conversations(profile: str | None) -> Iterator[AllConversations]:
-    with closing(Database(Home.find().choose(profile)[1])) as database:
+    with state_database(profile) as database:
         yield AllConversations(database)
 
 

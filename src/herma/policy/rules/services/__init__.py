@@ -11,19 +11,21 @@ from herma.shell.command import Command
 __all__ = ["HANDLERS", "RULES", "check_request", "check_unlisted"]
 
 
-def _judge(command: Command, scene: Scene) -> str | None:
+def _judge_as(name: str, args: list[str], command: Command, scene: Scene) -> str | None:
     from herma.policy.rules.services.judging import judge
 
-    return judge(clients.listed_name(command.name), command.args, command, scene)
+    return judge(name, args, command, scene)
+
+
+def _judge(command: Command, scene: Scene) -> str | None:
+    return _judge_as(clients.listed_name(command.name), command.args, command, scene)
 
 
 def _interpreter(command: Command, scene: Scene) -> str | None:
     """`python manage.py flush` is judged as `manage.py flush`."""
     for at, arg in enumerate(command.argv[1:8], 2):
         if (name := arg.rpartition("/")[2].partition(".")[0]) in clients.SCRIPTS:
-            from herma.policy.rules.services.judging import judge
-
-            return judge(name, command.argv[at:], command, scene)
+            return _judge_as(name, command.argv[at:], command, scene)
     return None
 
 
@@ -34,9 +36,7 @@ def _java(command: Command, scene: Scene) -> str | None:
     at = command.argv.index("-jar") + 1
     if (name := clients.listed_name(command.argv[at].rpartition("/")[2])) not in clients.NAMES:
         return None
-    from herma.policy.rules.services.judging import judge
-
-    return judge(name, command.argv[at + 1 :], command, scene)
+    return _judge_as(name, command.argv[at + 1 :], command, scene)
 
 
 HANDLERS: dict[str, Handler] = {
@@ -50,9 +50,7 @@ def check_unlisted(command: Command, scene: Scene) -> None:
     """Judges a program that has no handler."""
     scope = command.argv[0].removeprefix("@").removesuffix("/cli") if command.name == "cli" else ""
     if scope in clients.NAMES:  # as in `npx @railway/cli`
-        from herma.policy.rules.services.judging import judge
-
-        judge(scope, command.args, command, scene)
+        _judge_as(scope, command.args, command, scene)
     elif len(command.argv) > 1:
         from herma.policy.rules.services.unlisted import check
 
